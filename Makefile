@@ -1,0 +1,163 @@
+# make            the library; installs nothing       make install   honours PREFIX and DESTDIR
+# make demo       the main job, on DATA= if given     make test      the C and Python suites
+# make bench      every benchmark, or bench-GROUP     make lint      formatters and linters
+# demo, test, bench and lint first install what they lack.
+
+PREFIX     ?= /usr/local
+LIBDIR     ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+BUILD      ?= build
+VENV       ?= .venv
+PYTHON     ?= $(VENV)/bin/python
+SWIG       ?= $(VENV)/bin/swig
+CFLAGS     ?= -O2 -g
+CXXFLAGS   ?= -O3 -g
+NVCCFLAGS  ?= -O3
+
+ifeq ($(origin NVCC),undefined)
+  NVCC := $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
+endif
+CUDA ?= $(if $(NVCC),1,0)
+
+version_part = $(shell awk '/define GB_VERSION_$1/ {print $$3}' include/gbcore/base.h)
+VERSION := $(call version_part,MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
+SONAME  := libgbcore.so.0
+LIBRARY := $(BUILD)/$(SONAME)
+
+WARNINGS    := -Wall -Wextra -Wno-missing-field-initializers
+LIB_FLAGS   := -std=c++20 -Iinclude -Ilib -I. -DGB_CUDA=$(CUDA)
+HOST_FLAGS  := -fPIC -fvisibility=hidden -ffp-contract=off -pthread
+USER_CFLAGS := -std=c99 -D_GNU_SOURCE -Iinclude $(WARNINGS)
+USER_LIBS   := -L$(BUILD) -lgbcore -lm -pthread -Wl,-rpath,'$$ORIGIN/..'
+LIBS        := -l:liburing.a -pthread
+OBJECTS     := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.cpp))
+
+ifeq ($(CUDA),1)
+  # This machine's GPUs, or else every GPU from Turing on. The newest also gets PTX.
+  ifeq ($(CUDA_ARCHS),)
+    override CUDA_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d .)
+  endif
+  ARCHS   := $(shell echo '$(or $(CUDA_ARCHS),75 80 90)' | grep -Eo '[0-9]+' | sort -nu)
+  GENCODE := $(foreach a,$(ARCHS),-gencode=arch=compute_$a,code=sm_$a) \
+             -gencode=arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS))
+  OBJECTS += $(patsubst %,$(BUILD)/obj/%.o,$(wildcard cuda/*/*.cu))
+  LIBS    += $(addprefix -L$(dir $(realpath $(shell command -v $(NVCC))))../,lib64 lib) -lcudart_static -ldl -lrt
+else
+  WARNINGS += -Wno-unused-parameter
+endif
+
+.PHONY: all install clean python demo test test-programs run-tests bench lint FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/libgbcore.so
+
+# Rewritten only when a setting changes, which then rebuilds everything.
+SETTINGS := $(CXX) $(LIB_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(NVCCFLAGS) $(GENCODE)
+$(BUILD)/settings: FORCE
+	@CXX='$(CXX)' NVCC='$(NVCC)' CUDA=$(CUDA) CPPFLAGS='$(CPPFLAGS)' scripts/requirements.sh check library
+	@mkdir -p $(@D); echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
+
+$(BUILD)/obj/%.cpp.o: %.cpp $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(CXX) $(LIB_FLAGS) $(HOST_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(NVCC) -ccbin $(CXX) $(LIB_FLAGS) $(addprefix -Xcompiler=,$(HOST_FLAGS)) --extended-lambda \
+	  --expt-relaxed-constexpr $(GENCODE) $(CPPFLAGS) $(NVCCFLAGS) -MMD -MP -c $< -o $@
+
+# nodelete: worker threads outlive a dlclose.
+$(LIBRARY): $(OBJECTS) lib/gbcore.map
+	$(CXX) -shared -Wl,-soname,$(SONAME),--version-script=lib/gbcore.map,-z,nodelete \
+	  $(LDFLAGS) $(OBJECTS) $(LIBS) -o $@
+
+$(BUILD)/libgbcore.so: $(LIBRARY)
+	ln -sf $(SONAME) $@
+
+install: all
+	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)/gbcore'
+	install -m 644 include/gbcore/*.h '$(DESTDIR)$(INCLUDEDIR)/gbcore'
+	install -m 755 $(LIBRARY) '$(DESTDIR)$(LIBDIR)/libgbcore.so.$(VERSION)'
+	ln -sf libgbcore.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
+	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libgbcore.so'
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
+	  pkgconfig/gbcore.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/gbcore.pc'
+
+clean:
+	rm -rf $(BUILD)
+
+# The Python package, importable from $(BUILD)/python.
+
+PACKAGE := $(BUILD)/python/gbcore
+python: $(PACKAGE)/_gbcore.abi3.so $(PACKAGE)/$(SONAME) \
+        $(patsubst bindings/python/%,$(BUILD)/python/%,$(wildcard bindings/python/gbcore/*.py))
+
+$(BUILD)/python/%.py: bindings/python/%.py
+	@install -D -m 644 $< $@
+
+$(PACKAGE)/$(SONAME): $(LIBRARY)
+	install -D -s $< $@
+
+$(BUILD)/obj/capi.c: $(wildcard bindings/python/swig/* include/gbcore/*.h)
+	@PYTHON='$(PYTHON)' SWIG='$(SWIG)' scripts/requirements.sh check python
+	@mkdir -p $(@D) $(PACKAGE)
+	$(SWIG) -python -Iinclude -interface _gbcore -outdir $(PACKAGE) -o $@ bindings/python/swig/capi.i
+
+$(PACKAGE)/_gbcore.abi3.so: $(BUILD)/obj/capi.c | $(LIBRARY)
+	$(CC) -shared -fPIC -fvisibility=hidden -DPy_LIMITED_API=0x030A0000 -Iinclude -Ibindings/python/swig \
+	  -I"$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+	  $(CPPFLAGS) $(CFLAGS) $< $(LDFLAGS) $(LIBRARY) -Wl,-rpath,'$$ORIGIN' -o $@
+
+# Programs that use the public API.
+
+$(BUILD)/obj/%.c.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/examples/demo: $(patsubst %,$(BUILD)/obj/%.o,$(wildcard examples/demo/*.c)) | all
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -o $@
+
+TESTS        := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*.c))
+TEST_SUPPORT := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
+test-programs: $(TESTS) $(BUILD)/examples/demo python
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(TEST_SUPPORT) | all
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -lcmocka -o $@
+
+# Linked with the library's objects, so that the test can stand between them and the kernel.
+WRAPPED := pread open io_uring_queue_init io_uring_submit_and_wait
+$(BUILD)/tests/io_faults: $(BUILD)/obj/tests/io_faults.c.o $(TEST_SUPPORT) $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ $(LIBS) -lcmocka -o $@
+
+PARALLEL = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+INSTALL_NEEDS = VENV='$(VENV)' CXX='$(CXX)' scripts/requirements.sh install
+
+demo:
+	@$(INSTALL_NEEDS) library
+	@$(PARALLEL) $(BUILD)/examples/demo
+	$(BUILD)/examples/demo $(if $(DATA),'$(DATA)')
+
+test:
+	@$(INSTALL_NEEDS) library test
+	@$(PARALLEL) test-programs
+	@$(MAKE) --no-print-directory run-tests
+
+run-tests:
+	@for program in $(TESTS); do echo $$program; $$program 2>&1 || exit; done
+	PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+
+bench: bench-cpu bench-disk bench-gpu
+bench-%:
+	@$(INSTALL_NEEDS) library bench
+	@$(PARALLEL) python
+	PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench $* $(BENCH_FLAGS)
+
+lint:
+	@$(INSTALL_NEEDS) library test lint
+	VENV='$(VENV)' LIB_FLAGS='$(LIB_FLAGS)' USER_CFLAGS='$(USER_CFLAGS)' scripts/lint.sh
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

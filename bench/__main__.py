@@ -1,0 +1,33 @@
+import argparse
+import importlib
+import re
+from pathlib import Path
+
+from .harness import Session
+
+GROUPS = {
+    "cpu": ["cpu_graph"],
+    "disk": ["disk"],
+    "gpu": ["gpu_graph"],
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description="Times gbcore and peers.")
+    parser.add_argument("group", choices=GROUPS)
+    parser.add_argument("--rows", type=re.compile, default="", help="run rows whose names match")
+    parser.add_argument("--threads", type=int, default=2, help="for CPU and disk comparisons")
+    parser.add_argument("--disk-rows", type=int, default=2_500_000, help="of the 4,096-byte file")
+    parser.add_argument("--cache", type=Path, default=Path("build/bench"), help="for inputs")
+    parser.add_argument("--json", type=Path, help="default: CACHE/GROUP.json")
+    options = parser.parse_args()
+    session = Session(options)
+    if options.group == "gpu" and (reason := session.why_no_gpu()):
+        print(f"gpu: skipped, {reason}")
+        return
+    for module in GROUPS[options.group]:
+        importlib.import_module(f"bench.{module}").run(session)
+    session.save(options.json or options.cache / f"{options.group}.json")
+
+
+main()

@@ -1,0 +1,102 @@
+"""Interleaved timing, and the table and JSON that report it."""
+
+import argparse
+import importlib
+import json
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gbcore as gb
+
+from .recorded import GPU_ROWS
+
+Contender = Callable[[int], Any]  # takes the round, by which it rotates its inputs
+
+
+def optional(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        return None
+
+
+def check(condition: Any, row: str) -> None:
+    if not condition:
+        raise SystemExit(f"{row}: gbcore's result is wrong")
+
+
+def median_ms(
+    contenders: Mapping[str, Contender],
+    rounds: int,
+    finish: Callable[[], Any] = lambda: None,
+    prepare: Callable[[], Any] = lambda: None,
+    warm_up: int = 1,
+) -> dict[str, float]:
+    """Wall-clock medians. Contenders take turns, so that a noisy machine hurts them alike."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for round_ in range(warm_up + rounds):
+        for name, contender in contenders.items():
+            prepare()
+            start = time.perf_counter()
+            result = contender(round_)
+            finish()
+            times[name].append(1e3 * (time.perf_counter() - start))
+            del result
+    return {name: statistics.median(values[warm_up:]) for name, values in times.items()}
+
+
+class Session:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.rows: list[dict[str, Any]] = []
+        options.cache.mkdir(parents=True, exist_ok=True)
+        if options.group != "gpu":
+            gb.set_num_threads(options.threads)
+
+    def wants(self, *rows: str) -> bool:
+        return any(self.options.rows.search(row) for row in rows)
+
+    @staticmethod
+    def why_no_gpu() -> str | None:
+        if not gb.cuda_available():
+            return "there is no GPU"
+        missing = [name for name in ("torch", "cupy") if optional(name) is None]
+        return f"it needs {' and '.join(missing)}" if missing else None
+
+    def cached(self, name: str, make: Callable[[], Any]) -> Path:
+        path: Path = self.options.cache / f"{name}.npy"
+        if not path.exists():
+            print(f"making {path}", flush=True)
+            gb.save_aligned(path, make())
+        return path
+
+    def report(self, row: str, ms: Mapping[str, float], **facts: float | str) -> None:
+        """`ms` has gbcore's time and those of the peers that ran."""
+        parts = [f"{row:22}{ms['gbcore']:10.3f} ms"]
+        parts += [f"{k} {v:.3f} ({v / ms['gbcore']:.2f}x)" for k, v in ms.items() if k != "gbcore"]
+        entry: dict[str, Any] = {"row": row, "ms": dict(ms), **facts}
+        if row in GPU_ROWS:
+            peer, peer_ms, target = GPU_ROWS[row]
+            entry |= {"recorded_peer": peer, "recorded_peer_ms": peer_ms, "target_ms": target}
+            verdict = "met" if ms["gbcore"] <= target else "missed"
+            parts.append(f"recorded {peer} {peer_ms} ({peer_ms / ms['gbcore']:.1f}x)")
+            parts.append(f"target {target} {verdict}")
+        parts += [f"{k} {v:.6g}" if isinstance(v, float) else f"{k} {v}" for k, v in facts.items()]
+        print(" | ".join(parts), flush=True)
+        self.rows.append(entry)
+
+    def save(self, path: Path) -> None:
+        cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        machine = {"cpu": cpu and cpu[1], "threads": gb.get_num_threads(), "numpy": np.__version__}
+        if self.options.group == "gpu":
+            query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+            machine["gpu"] = subprocess.check_output(query, text=True).splitlines()[0]
+        path.write_text(json.dumps({"machine": machine, "rows": self.rows}, indent=1) + "\n")
+        print(f"{machine}\nwrote {path}")

@@ -1,0 +1,65 @@
+"""Graph neighbourhoods, nearest neighbours and their feature rows, on CPU and CUDA.
+
+Arrays come in from NumPy, PyTorch, CuPy or any DLPack producer. Results come back in the framework
+of the ids, whose device also picks the back end.
+"""
+
+from . import _capi
+from ._array import Array
+from ._context import (
+    cuda_available,
+    deferred,
+    get_num_threads,
+    release_scratch,
+    set_num_threads,
+    synchronize,
+)
+from ._errors import (
+    ArgumentError,
+    CancelledError,
+    DeviceError,
+    Error,
+    FileError,
+    FileFormatError,
+    IdError,
+    OutOfMemoryError,
+    SlowFileWarning,
+    WaitTimeoutError,
+)
+from ._features import FeatureStore, PendingRead, StoreStats, open_features
+from ._graph import Graph, Selection, Subgraph, indptr_to_coo
+from ._tables import gather, pin, save_aligned, to_device
+
+__version__ = f"{_capi.GB_VERSION_MAJOR}.{_capi.GB_VERSION_MINOR}.{_capi.GB_VERSION_PATCH}"
+
+__all__ = [
+    "ArgumentError",
+    "Array",
+    "CancelledError",
+    "DeviceError",
+    "Error",
+    "FeatureStore",
+    "FileError",
+    "FileFormatError",
+    "Graph",
+    "IdError",
+    "OutOfMemoryError",
+    "PendingRead",
+    "Selection",
+    "SlowFileWarning",
+    "StoreStats",
+    "Subgraph",
+    "WaitTimeoutError",
+    "cuda_available",
+    "deferred",
+    "gather",
+    "get_num_threads",
+    "indptr_to_coo",
+    "open_features",
+    "pin",
+    "release_scratch",
+    "save_aligned",
+    "set_num_threads",
+    "synchronize",
+    "to_device",
+]

@@ -1,0 +1,125 @@
+"""One C context per thread and device, made on first use."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from . import _capi as c
+from ._errors import DeviceError, integer
+from ._types import CPU
+
+MAX_THREADS = 1024
+
+
+class Handle:
+    """Frees a C handle once nothing refers to it, and only then lets go of what it borrows."""
+
+    __slots__ = ("_borrowed", "_free", "pointer")
+
+    def __init__(self, pointer: Any, free: Callable[[Any], None], borrowed: Any = None) -> None:
+        self.pointer = pointer
+        self._free = free
+        self._borrowed = borrowed
+
+    def __del__(self) -> None:
+        self._free(self.pointer)
+
+
+class _Context:
+    __slots__ = ("deferring", "handle", "in_use", "stream", "threads")
+
+    def __init__(self, device: int) -> None:
+        options = c.gb_context_options()
+        options.device = device
+        self.handle = Handle(c.gb_context_create(options), c.gb_context_free)
+        self.threads = 0
+        self.stream = 0
+        self.deferring = False
+        self.in_use: dict[int, Any] = {}  # arrays that deferred work may still read
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.contexts: dict[int, _Context] = {}
+        self.deferring = False
+
+
+_state = _ThreadState()
+_threads = 0
+
+
+def context(device: int, stream: int = 0, may_defer: bool = False) -> Any:
+    """This thread's gb_context for the device, ordered on the stream."""
+    state = _state
+    ctx = state.contexts.get(device)
+    if ctx is None:
+        ctx = state.contexts[device] = _Context(device)
+    pointer = ctx.handle.pointer
+    if ctx.threads != _threads:
+        ctx.threads = _threads
+        c.gb_context_set_threads(pointer, ctx.threads)
+    # After deferred work, an equal handle may be a new stream in place of a destroyed one.
+    if ctx.stream != stream or ctx.deferring:
+        c.gb_context_set_stream(pointer, stream)
+        ctx.stream = stream
+    defer = may_defer and state.deferring
+    if ctx.deferring != defer:
+        c.gb_context_set_deferred(pointer, int(defer))
+        ctx.deferring = defer
+    return pointer
+
+
+def hold_while_deferred(device: int, array: Any) -> None:
+    if _state.deferring and device != CPU:
+        _state.contexts[device].in_use[id(array)] = array
+
+
+def synchronize() -> None:
+    """Waits for this thread's deferred work, and raises its first fault."""
+    for device, ctx in _state.contexts.items():
+        if device != CPU:
+            try:
+                c.gb_context_synchronize(context(device))
+            finally:
+                ctx.in_use.clear()
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    """Within it, `gather` and an `index_select` with `output_size` do not wait for the GPU.
+
+    Their bad ids are raised by `synchronize()`, which leaving the block calls. This applies to the
+    current thread, and to PyTorch and CuPy ids on a GPU.
+    """
+    outer, _state.deferring = _state.deferring, True
+    try:
+        yield
+    finally:
+        _state.deferring = outer
+        synchronize()
+
+
+def release_scratch() -> None:
+    """Frees the scratch memory that this thread's calls have grown, on the host and on GPUs."""
+    for ctx in _state.contexts.values():
+        c.gb_context_trim(ctx.handle.pointer)
+
+
+def cuda_available() -> bool:
+    """Whether this build has CUDA and the machine has a GPU for it."""
+    try:
+        return bool(c.gb_cuda_device_count() > 0)
+    except DeviceError:
+        return False
+
+
+def set_num_threads(n: int) -> None:
+    """Sets the threads of each CPU call. 0 restores the default: the CPUs this process may use."""
+    global _threads
+    _threads = integer("n", n, 0, MAX_THREADS)
+
+
+def get_num_threads() -> int:
+    return _threads or min(len(os.sched_getaffinity(0)), MAX_THREADS)

@@ -1,0 +1,120 @@
+"""The exceptions, and the checks on plain arguments that raise them."""
+
+import errno
+import operator
+import os
+from collections.abc import Mapping
+from typing import Any, NoReturn, TypeVar
+
+from . import _capi as c
+
+T = TypeVar("T")
+
+
+class Error(Exception):
+    """The base of every gbcore error."""
+
+
+class IdError(Error, IndexError):
+    """An id is negative or too large."""
+
+
+class ArgumentError(Error, ValueError):
+    """An argument has the wrong dtype, shape, device or content."""
+
+
+class CapacityError(ArgumentError):
+    """An output is too small."""
+
+
+class FileFormatError(Error, ValueError):
+    """A file's content is damaged or of a kind that cannot be read."""
+
+
+class FileError(Error, OSError):
+    """The system failed a file operation."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    pass
+
+
+class ForbiddenFileError(FileError, PermissionError):
+    pass
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """Host or device memory ran out."""
+
+
+class DeviceError(Error, OSError, RuntimeError):
+    """The GPU is absent, or a CUDA call failed."""
+
+
+class WaitTimeoutError(Error, TimeoutError):
+    """The work is still running."""
+
+
+class CancelledError(Error, OSError):
+    """The work was cancelled before it finished."""
+
+
+class SlowFileWarning(UserWarning):
+    """A file gives the right rows, but slowly."""
+
+
+_BY_STATUS: dict[int, type[Error]] = {
+    c.GB_ERR_ARGUMENT: ArgumentError,
+    c.GB_ERR_RANGE: IdError,
+    c.GB_ERR_CAPACITY: CapacityError,
+    c.GB_ERR_MEMORY: OutOfMemoryError,
+    c.GB_ERR_FILE: FileFormatError,
+    c.GB_ERR_NO_DEVICE: DeviceError,
+    c.GB_ERR_CUDA: DeviceError,
+    c.GB_ERR_UNSUPPORTED: ArgumentError,
+    c.GB_ERR_TIMEOUT: WaitTimeoutError,
+    c.GB_ERR_CANCELLED: CancelledError,
+}
+_BY_ERRNO = {errno.ENOENT: MissingFileError, errno.EACCES: ForbiddenFileError}
+
+
+def file_error(code: int | None, message: str) -> FileError:
+    return _BY_ERRNO.get(code, FileError)(code, message) if code else FileError(message)
+
+
+def _raise_status(status: int, message: bytes, code: int) -> NoReturn:
+    if status == c.GB_ERR_IO:
+        raise file_error(code, os.fsdecode(message))
+    raise _BY_STATUS.get(status, Error)(os.fsdecode(message))
+
+
+c.set_error_raiser(_raise_status)
+
+
+def integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ArgumentError(f"{name} must be an integer, not {value!r}") from None
+    if not low <= number <= high:
+        limit = f"at least {low}" if number < low else f"at most {high}"
+        raise ArgumentError(f"{name} = {number}, but must be {limit}")
+    return number
+
+
+def choice(name: str, value: Any, choices: Mapping[Any, T]) -> T:
+    try:
+        return choices[value]
+    except (KeyError, TypeError):
+        allowed = ", ".join(map(repr, choices))
+        raise ArgumentError(f"{name} = {value!r}, but must be one of {allowed}") from None
+
+
+def encoded_path(path: Any) -> bytes:
+    try:
+        encoded = os.fsencode(path)
+    except TypeError:
+        raise ArgumentError(f"path must be a str or a path, not {type(path).__name__}") from None
+    if b"\0" in encoded:
+        raise ArgumentError(f"path = {path!r} holds a NUL character")
+    return encoded

@@ -1,0 +1,237 @@
+"""Feature rows from files."""
+
+import math
+import numbers
+import os
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _capi as c
+from ._archives import Member, find_member
+from ._call import Call, ids_of, output_of
+from ._context import MAX_THREADS, Handle, context
+from ._errors import (
+    ArgumentError,
+    Error,
+    FileFormatError,
+    SlowFileWarning,
+    WaitTimeoutError,
+    choice,
+    encoded_path,
+    integer,
+)
+from ._frameworks import View
+from ._types import DTYPE_NAMES, NUMPY_DTYPES, device_code, device_name, dtype_code
+
+_ENGINES = {"io_uring": c.GB_ENGINE_IO_URING, "pread": c.GB_ENGINE_PREAD, "mmap": c.GB_ENGINE_MMAP}
+_DIRECT = {None: c.GB_AUTO, True: c.GB_YES, False: c.GB_NO}
+_WAIT_SLICE_MS = 100  # Python handles Ctrl-C between slices
+
+
+@dataclass(frozen=True)
+class StoreStats:
+    """How a store reads, why, and how much it has read since it was opened."""
+
+    engine: str
+    direct: bool
+    reason: str
+    rows: int
+    requests: int
+    bytes: int
+
+
+class PendingRead:
+    """A read that runs in the background. Dropping it cancels the read."""
+
+    def __init__(self, handle: Handle, result: Any) -> None:
+        self._handle = handle
+        self._result = result
+
+    def wait(self, timeout: float | None = None) -> Any:
+        """The rows. After `timeout` seconds, raises WaitTimeoutError and lets the read go on."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            left_ms = max(deadline - time.monotonic(), 0) * 1000
+            try:
+                c.gb_request_wait(self._handle.pointer, math.ceil(min(left_ms, _WAIT_SLICE_MS)))
+                return self._result
+            except WaitTimeoutError:
+                if left_ms <= _WAIT_SLICE_MS:
+                    raise WaitTimeoutError(f"the read is still running after {timeout} s") from None
+
+    def done(self) -> bool:
+        """Whether `wait` would return or raise at once."""
+        try:
+            self.wait(0)
+        except Error as error:
+            return not isinstance(error, WaitTimeoutError)
+        return True
+
+    def cancel(self) -> None:
+        """Asks the read to stop. `wait` then raises CancelledError, unless it finished first."""
+        c.gb_request_cancel(self._handle.pointer)
+
+
+class FeatureStore:
+    """The rows of a file, read by id. `open_features` makes one."""
+
+    def __init__(self, handle: Handle, path: str, options: dict[str, Any]) -> None:
+        self._handle = handle
+        self._path = path
+        self._options = options
+        self._info = info = c.gb_store_info()
+        c.gb_store_get_info(handle.pointer, info)
+        self._dtype: int = info.dtype
+        self._shape = tuple(c.int64_at(info.shape, axis) for axis in range(info.ndim))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> Any:
+        """A NumPy dtype, or the string "bfloat16"."""
+        return NUMPY_DTYPES.get(self._dtype, DTYPE_NAMES[self._dtype])
+
+    def __len__(self) -> int:
+        return self._shape[0]
+
+    def __repr__(self) -> str:
+        return f"<gbcore.FeatureStore: {self._path!r}, {self.shape} {self.dtype}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._path, self._options)
+
+    def __getitem__(self, ids: Any) -> Any:
+        """The rows of an array of ids or of a slice, or the row of one id."""
+        if isinstance(ids, slice):
+            return self.read(np.arange(*ids.indices(len(self))))
+        if isinstance(ids, tuple):
+            raise ArgumentError("a store takes only row ids: index the result for its other axes")
+        return self.read([ids])[0] if isinstance(ids, numbers.Integral) else self.read(ids)
+
+    def read(self, ids: Any, *, out: Any = None, device: Any = None) -> Any:
+        """The rows of `ids`, in that order: in `out`, or on `device`, or where the ids are."""
+        ctx, wanted, rows = self._prepare(ids, out, device)
+        c.gb_store_read(ctx, self._handle.pointer, wanted, rows)
+        return rows.array if out is None else out
+
+    def read_async(self, ids: Any, *, out: Any = None, device: Any = None) -> PendingRead:
+        """Starts `read` in the background. Bad ids raise at once."""
+        ctx, wanted, rows = self._prepare(ids, out, device)
+        request = c.gb_store_read_async(ctx, self._handle.pointer, wanted, rows)
+        handle = Handle(request, c.gb_request_free, (rows, self))
+        return PendingRead(handle, rows.array if out is None else out)
+
+    def _prepare(self, ids: Any, out: Any, device: Any) -> tuple[Any, View, View]:
+        wanted = ids_of(ids, "ids")
+        shape = (wanted.rows, *self._shape[1:])
+        if out is None:
+            target = wanted.device if device is None else device_code(device)
+            context(target)  # An absent GPU is reported in gbcore's words.
+            rows = wanted.framework.on(target).empty(shape, self._dtype, target)
+        else:
+            rows = output_of(out, "out")
+            if rows.shape != shape:
+                raise ArgumentError(f"out has shape {rows.shape}, but needs {shape}")
+            if device is not None and device_code(device) != rows.device:
+                raise ArgumentError(f"device = {device!r}, but out is on {device_name(rows.device)}")
+        call = Call(rows, wanted)
+        return call.ctx, call.ordered(wanted, "ids"), rows
+
+    def stats(self) -> StoreStats:
+        stats = c.gb_store_stats()
+        c.gb_store_get_stats(self._handle.pointer, stats)
+        engine = next(name for name, code in _ENGINES.items() if code == stats.engine)
+        return StoreStats(
+            engine, bool(stats.direct), stats.reason, stats.rows, stats.requests, stats.bytes
+        )
+
+
+def open_features(
+    path: "str | bytes | os.PathLike[Any]",
+    *,
+    name: str | None = None,
+    direct: bool | None = None,
+    engine: str | None = None,
+    threads: int | None = None,
+    queue_depth: int | None = None,
+    merge_gap: int | None = None,
+    dtype: Any = None,
+    shape: Sequence[int] | None = None,
+    offset: int = 0,
+    row_stride: int | None = None,
+) -> FeatureStore:
+    """Opens an .npy, .fvecs, .bvecs, .ivecs, .fbin, .u8bin, .i8bin or .ibin file, the member `name`
+    of an .npz or safetensors file, or raw rows.
+
+    `direct` prefers or forbids O_DIRECT; by default only files too large for memory use it.
+    `engine` is "io_uring", "pread" or "mmap". `threads` and `queue_depth` are per read.
+    Rows up to `merge_gap` bytes apart share one read; -1 never merges.
+    Raw rows need `dtype` and `shape`, whose first entry may be -1; they start `offset` bytes into
+    the file, `row_stride` bytes apart.
+    """
+    given = {key: value for key, value in locals().items() if key != "path"}
+    path = os.fsdecode(encoded_path(path))
+    options = c.gb_store_options()
+    options.direct = choice("direct", direct, _DIRECT)
+    options.engine = choice("engine", engine, {None: c.GB_ENGINE_AUTO, **_ENGINES})
+    if threads is not None:
+        options.threads = integer("threads", threads, 1, MAX_THREADS)
+    if queue_depth is not None:
+        options.queue_depth = integer("queue_depth", queue_depth, 1, 4096)
+    if merge_gap is not None:
+        options.merge_gap = integer("merge_gap", merge_gap, -1) or 1  # C takes 0 as the default
+    if row_stride is not None:
+        options.row_stride = integer("row_stride", row_stride, 1)
+
+    if dtype is None and shape is None and offset == 0 and row_stride is None:
+        with find_member(path, name) as member:
+            handle = _open_member(member, options, path)
+    elif dtype is None or not isinstance(shape, Sequence) or name is not None:
+        raise ArgumentError("raw rows need a dtype and a shape such as (-1, 128), and no name")
+    else:
+        axes = tuple(integer("shape", length, -1) for length in shape)
+        member = Member(path, integer("offset", offset), 0, dtype_code("the file", dtype), axes)
+        handle = _open_member(member, options, path)
+    store = FeatureStore(handle, os.path.abspath(path), given)
+    _warn_if_slow(path, store._info, member)
+    return store
+
+
+def _reopen(path: str, options: dict[str, Any]) -> FeatureStore:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SlowFileWarning)
+        return open_features(path, **options)
+
+
+def _open_member(member: Member, options: Any, shown_path: str) -> Handle:
+    options.offset = member.offset
+    options.length = member.length
+    shape = np.array(member.shape, np.int64).tobytes()
+    if member.dtype is not None:
+        options.format = c.GB_FORMAT_RAW
+        options.dtype = member.dtype
+        options.shape = shape
+        options.ndim = len(member.shape)
+    try:
+        return Handle(c.gb_store_open(os.fsencode(member.path), options), c.gb_store_free)
+    except FileFormatError as error:
+        raise FileFormatError(str(error).replace(member.path, shown_path)) from None
+
+
+def _warn_if_slow(path: str, info: Any, member: Member) -> None:
+    traits = {
+        "compressed, and is unpacked to a temporary file each time it is opened": member.inflated,
+        "big-endian": info.big_endian,
+        "in Fortran order, which takes a read for each element": info.fortran_order,
+    }
+    slow = " and ".join(trait for trait, applies in traits.items() if applies)
+    if slow:
+        cure = "save it again with gbcore.save_aligned(new_path, array)"
+        warnings.warn(f"{path} is {slow}; for speed, {cure}", SlowFileWarning, stacklevel=3)

@@ -1,0 +1,112 @@
+// The C API as a private Python module. Statuses become exceptions, arrays are tuples, addresses
+// are ints, and every call releases the GIL.
+%module(package="gbcore") _capi
+
+%{
+#include "gbcore/gbcore.h"
+#include "views.h"
+#include "dlpack.h"
+
+static PyObject* error_raiser;
+static void set_error_raiser(PyObject* raiser) { error_raiser = Py_NewRef(raiser); }
+static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
+%}
+
+#define GB_API
+%include <stdint.i>
+
+%typemap(in) int64_t {
+  $1 = PyLong_AsLongLong($input);
+  if ($1 == -1 && PyErr_Occurred()) SWIG_fail;
+}
+%typemap(in) void* {
+  $1 = PyLong_AsVoidPtr($input);
+  if ($1 == NULL && PyErr_Occurred()) SWIG_fail;
+}
+%typemap(out) void* { $result = PyLong_FromVoidPtr($1); }
+
+%typemap(in) const char* path {
+  if (PyBytes_AsStringAndSize($input, &$1, NULL) != 0) SWIG_fail;
+}
+%typemap(freearg) const char* path "";
+
+// C arrays come as bytes, which the caller keeps alive.
+%typemap(in) const gb_edge_data* edge_data, const int64_t* shape {
+  $1 = ($1_ltype)PyBytes_AsString($input);
+  if ($1 == NULL) SWIG_fail;
+}
+
+%typemap(in) gb_array* (gb_array array) {
+  if (read_view($input, &array) != 0) SWIG_fail;
+  $1 = &array;
+}
+%typemap(in) const gb_array* (gb_array array) {
+  if (read_view($input, &array) != 0) SWIG_fail;
+  $1 = $input == Py_None ? NULL : &array;
+}
+
+%typemap(out) gb_status {
+  if ($1 != GB_OK) {
+    Py_XDECREF(PyObject_CallFunction(error_raiser, "iyi", $1, gb_last_error(), gb_last_errno()));
+    SWIG_fail;
+  }
+  $result = Py_NewRef(Py_None);
+}
+
+%typemap(in, numinputs=0) SWIGTYPE** ($*1_ltype handle = NULL) { $1 = &handle; }
+%typemap(argout) SWIGTYPE** {
+  Py_DECREF($result);
+  $result = SWIG_NewPointerObj(*$1, $*1_descriptor, 0);
+}
+%typemap(in, numinputs=0) int32_t* count (int32_t value = 0), gb_memory* memory (int32_t value = 0) {
+  $1 = &value;
+}
+%typemap(argout) int32_t* count, gb_memory* memory {
+  Py_DECREF($result);
+  $result = PyLong_FromLong(*$1);
+}
+
+void set_error_raiser(PyObject* raiser);
+int64_t int64_at(const int64_t* values, int64_t i);
+PyObject* pack_views(PyObject* views);
+PyObject* read_dlpack(PyObject* capsule);
+PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_id, int code,
+                      int bits, PyObject* dimensions, int versioned);
+
+%define SIZED_STRUCT(Struct)
+%noexception Struct::Struct;
+%noexception Struct::~Struct;
+%extend Struct {
+  Struct() {
+    Struct* made = calloc(1, sizeof(Struct));
+    if (made != NULL) made->struct_size = sizeof(Struct);
+    return made;
+  }
+  ~Struct() { free($self); }
+}
+%enddef
+
+SIZED_STRUCT(gb_context_options)
+SIZED_STRUCT(gb_context_stats)
+SIZED_STRUCT(gb_graph_options)
+SIZED_STRUCT(gb_graph_info)
+SIZED_STRUCT(gb_csc_output)
+SIZED_STRUCT(gb_select_options)
+SIZED_STRUCT(gb_store_options)
+SIZED_STRUCT(gb_store_info)
+SIZED_STRUCT(gb_store_stats)
+SIZED_STRUCT(gb_save_options)
+%ignore gb_array;
+%ignore gb_edge_data;
+
+%exception {
+  Py_BEGIN_ALLOW_THREADS
+  $action
+  Py_END_ALLOW_THREADS
+}
+
+%include "gbcore/base.h"
+%include "gbcore/context.h"
+%include "gbcore/memory.h"
+%include "gbcore/graph.h"
+%include "gbcore/features.h"

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <algorithm>
+
+#include "cuda/runtime/status.cuh"
+#include "runtime/gpu.h"
+
+namespace gb::cuda {
+
+constexpr int kWarp = 32;
+constexpr unsigned kAllLanes = 0xffffffffU;
+constexpr int kBlock = 256;
+
+struct Grid {
+  int64_t blocks;
+  int threads = kBlock;
+  int64_t shared_bytes = 0;
+};
+
+template <class... Params, class... Args>
+void launch(Stream stream, void (*kernel)(Params...), Grid grid, const Args&... args) {
+  constexpr int64_t kSharedBytesWithoutAsking = 32 << 10;  // 48 KiB, less the static share
+  if (grid.blocks == 0) return;
+  if (grid.shared_bytes > kSharedBytesWithoutAsking) {
+    // Always the most there is, since other threads may be launching this kernel with other sizes.
+    int device = 0;
+    int most = 0;
+    cudaFuncAttributes fixed{};
+    check(cudaGetDevice(&device), "find the current GPU");
+    check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+          "query the GPU");
+    check(cudaFuncGetAttributes(&fixed, kernel), "load a kernel");
+    most -= static_cast<int>(fixed.sharedSizeBytes);
+    if (fixed.maxDynamicSharedSizeBytes < most) {
+      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+            "reserve shared memory");
+    }
+  }
+  kernel<<<static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes,
+           static_cast<cudaStream_t>(stream)>>>(args...);
+  check(cudaGetLastError(), "launch a kernel");
+}
+
+template <class... Params, class... Args>
+void launch(Gpu& gpu, void (*kernel)(Params...), Grid grid, const Args&... args) {
+  if (grid.blocks > 0) gpu.count_launch();
+  launch(gpu.stream(), kernel, grid, args...);
+}
+
+// Enough blocks for `items`, but at most `per_multiprocessor` on each.
+inline int64_t blocks_for(const Gpu& gpu, int64_t items, int64_t items_per_block,
+                          int per_multiprocessor) {
+  return std::min<int64_t>(ceil_div(items, items_per_block),
+                           gpu.traits().multiprocessors * per_multiprocessor);
+}
+
+__device__ inline int lane() { return static_cast<int>(threadIdx.x % kWarp); }
+__device__ inline unsigned lanes_below() { return (1U << lane()) - 1; }
+__device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline int64_t thread_count() { return int64_t{gridDim.x} * blockDim.x; }
+__device__ inline int64_t warp_index() { return thread_index() / kWarp; }
+__device__ inline int64_t warp_count() { return thread_count() / kWarp; }
+
+template <class T>
+__device__ T from_lane(T value, int source) {
+  return __shfl_sync(kAllLanes, value, source);
+}
+
+template <class T>
+__device__ T warp_sum(T value) {
+  for (int step = kWarp / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
+  return value;
+}
+
+__device__ inline unsigned warp_or(unsigned bits) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(kAllLanes, bits);
+#else
+  for (int step = kWarp / 2; step > 0; step /= 2) bits |= __shfl_xor_sync(kAllLanes, bits, step);
+  return bits;
+#endif
+}
+
+template <class Body>
+__global__ void for_each_kernel(int64_t count, Body body) {
+  for (int64_t i = thread_index(); i < count; i += thread_count()) body(i);
+}
+
+// Calls body(i) for each i in [0, count).
+template <class Body>
+void for_each(Gpu& gpu, int64_t count, Body body) {
+  launch(gpu, for_each_kernel<Body>, {blocks_for(gpu, count, kBlock, 32)}, count, body);
+}
+
+}  // namespace gb::cuda

@@ -1,0 +1,44 @@
+#include "cuda/primitives/sort.cuh"
+
+#include <cub/device/device_radix_sort.cuh>
+
+#include "cuda/primitives/launch.cuh"
+
+namespace gb::cuda {
+
+template <class Word>
+Pairs<Word> sort_pairs(Gpu& gpu, Pairs<Word> pairs, int64_t count, int bits) {
+  if (count == 0 || bits == 0) return pairs;
+  cub::DoubleBuffer<Word> keys(pairs.keys, gpu.scratch().take<Word>(count));
+  cub::DoubleBuffer<Word> values(pairs.values, gpu.scratch().take<Word>(count));
+  size_t bytes = 0;
+  const auto sort = [&](void* workspace) {
+    check(cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, values, static_cast<Word>(count),
+                                          0, bits, static_cast<cudaStream_t>(gpu.stream())),
+          "sort");
+  };
+  sort(nullptr);
+  gpu.count_launch();
+  sort(gpu.scratch().take<char>(static_cast<int64_t>(bytes)));
+  return {keys.Current(), values.Current()};
+}
+
+template Pairs<uint32_t> sort_pairs(Gpu&, Pairs<uint32_t>, int64_t, int);
+template Pairs<uint64_t> sort_pairs(Gpu&, Pairs<uint64_t>, int64_t, int);
+
+VisitOrder address_order(Gpu& gpu, const Ids& ids, int64_t id_limit) {
+  constexpr int64_t kWorthSorting = 4096;  // fewer random reads take less time than the sort
+  constexpr int kKeyBits = 24;             // three passes; finer order gains nothing
+  if (!ids.present() || ids.count < kWorthSorting || ids.count > INT32_MAX) return {};
+  const int bits = std::min(bits_for(id_limit), kKeyBits);
+  const int shift = bits_for(id_limit) - bits;
+  const Pairs<uint32_t> pairs{gpu.scratch().take<uint32_t>(ids.count),
+                              gpu.scratch().take<uint32_t>(ids.count)};
+  for_each(gpu, ids.count, [=] __device__(int64_t i) {
+    pairs.keys[i] = static_cast<uint32_t>(ids[i] >> shift);
+    pairs.values[i] = static_cast<uint32_t>(i);
+  });
+  return {sort_pairs(gpu, pairs, ids.count, bits).values};
+}
+
+}  // namespace gb::cuda

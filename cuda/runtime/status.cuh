@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "runtime/error.h"
+
+namespace gb::cuda {
+
+inline void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Or the next launch would report this failure again.
+  gb_status code = GB_ERR_CUDA;
+  if (status == cudaErrorMemoryAllocation) code = GB_ERR_MEMORY;
+  if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver) code = GB_ERR_NO_DEVICE;
+  fail(code, "CUDA could not ", action, ": ", cudaGetErrorString(status),
+       status == cudaErrorNoKernelImageForDevice ? "; rebuild with this GPU in CUDA_ARCHS" : "");
+}
+
+// For clean-up, which has nobody to report to.
+inline void discard(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();
+}
+
+}  // namespace gb::cuda

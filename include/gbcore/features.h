@@ -1,0 +1,117 @@
+/* Feature rows by id, from tables in memory and from files.
+ *
+ * Ids may come in any order and may repeat. `out` has one row per id, and the source's dtype and
+ * columns; extra rows are left alone. */
+#ifndef GBCORE_FEATURES_H
+#define GBCORE_FEATURES_H
+
+#include "gbcore/base.h"
+#include "gbcore/context.h"
+
+/* Copies row ids[i] of the table to row i of out.
+ * GB_ERR_RANGE: an id is outside [0, rows); out may be partly written. */
+GB_API gb_status gb_gather(gb_context* ctx, const gb_array* table, const gb_array* ids,
+                           const gb_array* out);
+
+typedef struct gb_store gb_store;
+typedef struct gb_request gb_request;
+
+typedef int32_t gb_format;
+enum {
+  GB_FORMAT_AUTO = 0, /* .npy by its magic, the others by the file's extension */
+  GB_FORMAT_NPY = 1,
+  GB_FORMAT_VECS = 2, /* .fvecs, .bvecs, .ivecs: each row follows its int32 length */
+  GB_FORMAT_BIN = 3,  /* .fbin, .u8bin, .i8bin, .ibin: uint32 rows and columns, then the rows */
+  GB_FORMAT_RAW = 4   /* little-endian rows as the options describe them */
+};
+
+typedef int32_t gb_engine;
+enum {
+  GB_ENGINE_AUTO = 0,
+  GB_ENGINE_IO_URING = 1, /* falls back to pread where the system refuses it */
+  GB_ENGINE_PREAD = 2,
+  GB_ENGINE_MMAP = 3 /* fastest on cached files, but a failing disk raises SIGBUS */
+};
+
+typedef struct gb_store_options {
+  uint64_t struct_size;
+  gb_format format;
+  gb_dtype dtype;       /* for RAW, VECS and BIN; the last two default to the extension's */
+  int64_t offset;       /* where the content starts in the file, such as a member of an archive */
+  int64_t length;       /* the content's bytes; 0: up to the end of the file */
+  const int64_t* shape; /* for RAW; a first entry of -1 means as many rows as the content holds */
+  int64_t row_stride;   /* for RAW, in bytes; 0: packed */
+  int32_t ndim;         /* for RAW: the entries of shape, 1 to 64 */
+  int32_t reserved;
+  gb_engine engine;
+  /* O_DIRECT, a preference. GB_AUTO: only for content larger than half of the free memory. */
+  gb_choice direct;
+  int32_t threads;     /* per read; 0: chosen from the engine and the context's threads */
+  int32_t queue_depth; /* io_uring reads in flight per thread, up to 4,096; 0: 128 */
+  int64_t merge_gap;   /* rows up to this many bytes apart share a read; 0: chosen; -1: never */
+} gb_store_options;
+
+typedef struct gb_store_info {
+  uint64_t struct_size;
+  int64_t rows;
+  int64_t cols; /* the product of the other axes */
+  gb_dtype dtype;
+  int32_t ndim;
+  const int64_t* shape;  /* ndim entries, owned by the store */
+  int32_t big_endian;    /* rows are delivered in the host's order, at some cost */
+  int32_t fortran_order; /* rows are delivered in C order, at one read per element */
+} gb_store_info;
+
+typedef struct gb_store_stats {
+  uint64_t struct_size;
+  gb_engine engine; /* in use now */
+  int32_t direct;
+  int64_t rows;     /* asked for, since the store was opened */
+  int64_t requests; /* reads given to the system */
+  int64_t bytes;    /* that those reads returned; for mmap, bytes copied */
+  char reason[256]; /* why this engine and mode */
+} gb_store_stats;
+
+/* Opens a file of rows. Many threads may read a store at once, also after fork.
+ * GB_ERR_FILE: the content is truncated, malformed, or not an array of numbers. */
+GB_API gb_status gb_store_open(const char* path, const gb_store_options* options, gb_store** store);
+GB_API void gb_store_free(gb_store* store);
+GB_API gb_status gb_store_get_info(const gb_store* store, gb_store_info* info);
+GB_API gb_status gb_store_get_stats(const gb_store* store, gb_store_stats* stats);
+
+/* Copies row ids[i] of the store to row i of out. Arrays on a GPU need a context on that GPU.
+ * GB_ERR_RANGE: an id is outside [0, rows); out is untouched.
+ * GB_ERR_IO: a read failed; out is partly written and no read is still in flight. */
+GB_API gb_status gb_store_read(gb_context* ctx, const gb_store* store, const gb_array* ids,
+                               const gb_array* out);
+
+/* Checks and copies the ids, then starts the same read in the background. `out` must stay valid
+ * and unused until the request has finished; the context is free for other calls at once. */
+GB_API gb_status gb_store_read_async(gb_context* ctx, const gb_store* store, const gb_array* ids,
+                                     const gb_array* out, gb_request** request);
+
+/* Returns the read's status once it has finished; `out` is then ready on every stream. May be
+ * repeated, from any thread. A negative timeout waits without limit.
+ * GB_ERR_TIMEOUT: the read is still running. */
+GB_API gb_status gb_request_wait(gb_request* request, int64_t timeout_ms);
+
+/* Asks the read to stop, without waiting. It ends with GB_ERR_CANCELLED unless it finishes first.
+ */
+GB_API gb_status gb_request_cancel(gb_request* request);
+
+/* Cancels the read if it is still running, and returns once nothing writes to `out`. */
+GB_API void gb_request_free(gb_request* request);
+
+typedef struct gb_save_options {
+  uint64_t struct_size;
+  const int64_t* shape; /* the shape to record, whose first entry is rows; NULL: (rows, cols) */
+  int32_t ndim;
+  int32_t reserved;
+} gb_save_options;
+
+/* Writes a host array as an .npy whose data starts at a multiple of 4,096 bytes. The path holds
+ * either its old content or all of the new, whatever happens meanwhile. */
+GB_API gb_status gb_save_aligned(const char* path, const gb_array* array,
+                                 const gb_save_options* options);
+
+#endif

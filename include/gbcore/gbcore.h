@@ -1,0 +1,12 @@
+/* gbcore: graph neighbourhoods, nearest neighbours and their feature rows, on CPU and CUDA.
+ * base.h states the conventions that every call follows. */
+#ifndef GBCORE_GBCORE_H
+#define GBCORE_GBCORE_H
+
+#include "gbcore/base.h"
+#include "gbcore/context.h"
+#include "gbcore/features.h"
+#include "gbcore/graph.h"
+#include "gbcore/memory.h"
+
+#endif

@@ -1,0 +1,55 @@
+#include "api/call.h"
+
+using namespace gb;
+using namespace gb::api;
+
+gb_status gb_cuda_device_count(int32_t* count) {
+  return guard([&] {
+    deref(count, "count") = 0;
+    *count = cuda::device_count();
+  });
+}
+
+gb_status gb_context_create(const gb_context_options* options, gb_context** ctx) {
+  return guard([&] {
+    gb_context*& made = new_handle(ctx, "ctx");
+    made = new gb_context(read_struct(options, "options"));
+  });
+}
+
+void gb_context_free(gb_context* ctx) { delete ctx; }
+
+gb_status gb_context_set_stream(gb_context* ctx, void* stream) {
+  return guard([&] {
+    const Call call(ctx);
+    require(call.on_gpu() || stream == nullptr, "a CPU context takes no stream");
+    if (call.on_gpu()) call.gpu().set_stream(stream);
+  });
+}
+
+gb_status gb_context_set_threads(gb_context* ctx, int32_t threads) {
+  return guard([&] { deref(ctx, "ctx").set_threads(threads); });
+}
+
+gb_status gb_context_set_scratch_limit(gb_context* ctx, int64_t bytes) {
+  return guard([&] { deref(ctx, "ctx").set_scratch_limit(bytes); });
+}
+
+gb_status gb_context_set_deferred(gb_context* ctx, int32_t deferred) {
+  return guard([&] { deref(ctx, "ctx").set_deferred(deferred != 0); });
+}
+
+gb_status gb_context_synchronize(gb_context* ctx) {
+  return guard([&] {
+    const Call call(ctx);
+    if (call.on_gpu()) call.gpu().synchronize();
+  });
+}
+
+gb_status gb_context_trim(gb_context* ctx) {
+  return guard([&] { deref(ctx, "ctx").trim(); });
+}
+
+gb_status gb_context_get_stats(const gb_context* ctx, gb_context_stats* stats) {
+  return guard([&] { write_struct(stats, deref(ctx, "ctx").stats(), "stats"); });
+}

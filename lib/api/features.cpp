@@ -1,0 +1,143 @@
+#include "api/features.h"
+
+#include <array>
+
+#include "api/call.h"
+#include "cuda/features/features.h"
+#include "features/gather.h"
+#include "io/npy.h"
+
+using namespace gb;
+using namespace gb::api;
+
+struct gb_request {
+  std::shared_ptr<features::Request> read;
+};
+
+namespace {
+
+struct ReadArguments {
+  Ids ids;
+  Rows out;
+};
+
+ReadArguments bind_read(Call& call, const gb_store* store, const gb_array* ids,
+                        const gb_array* out) {
+  const io::RowLayout& layout = deref(store, "store").layout();
+  const Argument wanted = Argument(ids, "ids").vector_of_ids();
+  const Rows rows = call.located(Argument(out, "out")
+                                     .with_rows_like(layout.dtype, layout.cols, "the store")
+                                     .first(wanted.rows.count));
+  // The host writes pinned memory at once, but work on the stream may still be reading it.
+  if (rows.pinned()) call.gpu().wait();
+  return {as_ids(call.host_input(wanted)), rows};
+}
+
+void check_shape(std::span<const int64_t> shape, const Argument& array) {
+  int64_t cols = 1;
+  for (const int64_t length : shape.subspan(1)) {
+    require(length >= 0 && !__builtin_mul_overflow(cols, length, &cols),
+            "shape has an axis of length ", length);
+  }
+  require(shape[0] == array.rows.count && cols == array.cols, "shape has ", shape[0], " rows of ",
+          cols, ", but array has ", array.rows.count, " rows of ", array.cols);
+}
+
+}  // namespace
+
+gb_status gb_gather(gb_context* ctx, const gb_array* table, const gb_array* ids,
+                    const gb_array* out) {
+  return guard([&] {
+    Call call(ctx);
+    const Argument source(table, "table");
+    const Rows from = call.resident(source);
+    const Ids wanted = call.input_ids(ids, "ids");
+    const Rows to = call.output(Argument(out, "out")
+                                    .with_rows_like(source.dtype, source.cols, "table")
+                                    .first(wanted.count));
+    call.allow_deferral();
+    if (call.on_gpu()) {
+      cuda::gather(call.gpu(), from, wanted, to);
+    } else {
+      features::gather(call.context().threads(), from, wanted, to);
+    }
+    call.finish();
+  });
+}
+
+gb_status gb_store_open(const char* path, const gb_store_options* options, gb_store** store) {
+  return guard([&] {
+    gb_store*& made = new_handle(store, "store");
+    made = new gb_store(&deref(path, "path"), read_struct(options, "options"));
+  });
+}
+
+void gb_store_free(gb_store* store) { delete store; }
+
+gb_status gb_store_get_info(const gb_store* store, gb_store_info* info) {
+  return guard([&] {
+    const io::RowLayout& layout = deref(store, "store").layout();
+    write_struct(
+        info,
+        {0, layout.rows(), layout.cols, layout.dtype, static_cast<int32_t>(layout.shape.size()),
+         layout.shape.data(), layout.big_endian ? 1 : 0, layout.fortran_order ? 1 : 0},
+        "info");
+  });
+}
+
+gb_status gb_store_get_stats(const gb_store* store, gb_store_stats* stats) {
+  return guard([&] { write_struct(stats, deref(store, "store").stats(), "stats"); });
+}
+
+gb_status gb_store_read(gb_context* ctx, const gb_store* store, const gb_array* ids,
+                        const gb_array* out) {
+  return guard([&] {
+    Call call(ctx);
+    const ReadArguments read = bind_read(call, store, ids, out);
+    store->read(call.context(), read.ids, read.out);
+  });
+}
+
+gb_status gb_store_read_async(gb_context* ctx, const gb_store* store, const gb_array* ids,
+                              const gb_array* out, gb_request** request) {
+  return guard([&] {
+    gb_request*& made = new_handle(request, "request");
+    Call call(ctx);
+    const ReadArguments read = bind_read(call, store, ids, out);
+    auto handle = std::make_unique<gb_request>();  // first: nothing may fail once the read runs
+    handle->read = store->read_async(call.context(), read.ids, read.out);
+    made = handle.release();
+  });
+}
+
+gb_status gb_request_wait(gb_request* request, int64_t timeout_ms) {
+  return guard([&] { deref(request, "request").read->wait(timeout_ms); });
+}
+
+gb_status gb_request_cancel(gb_request* request) {
+  return guard([&] { deref(request, "request").read->cancel(); });
+}
+
+void gb_request_free(gb_request* request) {
+  if (request == nullptr || request->read->inherited()) return;
+  request->read->cancel_and_wait();
+  delete request;
+}
+
+gb_status gb_save_aligned(const char* path, const gb_array* array, const gb_save_options* options) {
+  return guard([&] {
+    const Argument source(array, "array");
+    require(source.device == GB_DEVICE_CPU, "array is on a GPU: copy it to the host to save it");
+    const gb_save_options given = read_struct(options, "options");
+    require(given.reserved == 0, "options has a nonzero reserved field");
+    const std::array<int64_t, 2> flat = {source.rows.count, source.cols};
+    std::span<const int64_t> shape = flat;
+    if (given.shape != nullptr || given.ndim != 0) {
+      require(given.ndim >= 1 && given.ndim <= io::kMaxRank, "ndim = ", given.ndim,
+              " is outside 1 to ", io::kMaxRank);
+      shape = {&deref(given.shape, "shape"), static_cast<size_t>(given.ndim)};
+      check_shape(shape, source);
+    }
+    io::write_aligned_npy(&deref(path, "path"), source.rows, source.dtype, shape);
+  });
+}

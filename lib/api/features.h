@@ -1,0 +1,7 @@
+#pragma once
+
+#include "features/store.h"
+
+struct gb_store : gb::features::Store {
+  using Store::Store;
+};

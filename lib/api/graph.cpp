@@ -1,0 +1,250 @@
+#include "api/graph.h"
+
+#include <cstddef>
+
+#include "cuda/graph/graph.h"
+#include "graph/graph.h"
+#include "graph/node_map.h"
+
+using namespace gb;
+using namespace gb::api;
+using graph::Csc;
+using graph::EdgeColumn;
+
+namespace gb::api {
+
+Csc bind_graph(const Call& call, const gb_graph* graph, GraphParts parts) {
+  const gb_graph_info& info = deref(graph, "graph").info;
+  const auto bind = [&](const gb_array& array, const char* name) {
+    return as_ids(call.resident(Argument(&array, name)));
+  };
+  Csc csc{
+      bind(info.indptr, "the graph's indptr"), {}, {}, info.num_src, info.num_dst, info.num_edges};
+  if (parts != GraphParts::kIndptr) csc.indices = bind(info.indices, "the graph's indices");
+  if (parts == GraphParts::kWithEdgeIds && present(info.edge_ids)) {
+    csc.edge_ids = bind(info.edge_ids, "the graph's edge_ids");
+  }
+  return csc;
+}
+
+CscResult::CscResult(Call& call, gb_csc_output* out, int64_t columns)
+    : call_(call), out_(deref(out, "out")) {
+  const gb_csc_output given = read_struct(out, "out");
+  require(given.struct_size >= offsetof(gb_csc_output, num_edges) + sizeof given.num_edges,
+          "out->struct_size = ", given.struct_size, " is too small for a gb_csc_output");
+  out_.num_edges = 0;
+  buffers_.indptr = as_ids(
+      call.output(Argument(&given.indptr, "out->indptr").vector_of_ids().first(columns + 1)));
+  if (present(given.indices)) {
+    buffers_.indices =
+        as_ids(add_per_edge(Argument(&given.indices, "out->indices").vector_of_ids()));
+  }
+  if (present(given.edge_ids)) {
+    buffers_.edge_ids =
+        as_ids(add_per_edge(Argument(&given.edge_ids, "out->edge_ids").vector_of_ids()));
+  }
+}
+
+Rows CscResult::add_per_edge(const Argument& array) {
+  buffers_.capacity = std::min(buffers_.capacity, array.rows.count);
+  return call_.output(array, true);
+}
+
+void CscResult::set_size(int64_t edges) {
+  out_.num_edges = edges;
+  buffers_.check_size(edges, ThrowFaults{});
+}
+
+}  // namespace gb::api
+
+namespace {
+
+GraphParts parts_for(const graph::CscOutput& out) {
+  return out.edge_ids.present() ? GraphParts::kWithEdgeIds : GraphParts::kStructure;
+}
+
+void validate(Call& call, const Csc& csc) {
+  if (call.on_gpu()) {
+    cuda::validate(call.gpu(), csc);
+  } else {
+    graph::validate(call.context(), csc);
+  }
+}
+
+const Argument& as_indptr(const Argument& array) {
+  require(array.vector_of_ids().rows.count > 0, "indptr is empty, but needs at least its first 0");
+  return array;
+}
+
+std::span<const EdgeColumn> bind_columns(Call& call, const Csc& csc,
+                                         const gb_select_options& options, CscResult& result) {
+  require(options.num_edge_data >= 0, "num_edge_data = ", options.num_edge_data, " is negative");
+  require(options.num_edge_data == 0 || options.edge_data != nullptr, "edge_data is NULL");
+  auto* columns = call.context().scratch().take<EdgeColumn>(int64_t{options.num_edge_data} + 2);
+  size_t count = 0;
+  const graph::CscOutput& out = result.buffers();
+  if (out.indices.present()) columns[count++] = EdgeColumn::of_ids(csc.indices, out.indices);
+  if (out.edge_ids.present()) columns[count++] = EdgeColumn::of_ids(csc.edge_ids, out.edge_ids);
+  for (int i = 0; i < options.num_edge_data; ++i) {
+    try {
+      const Argument values(&options.edge_data[i].values, "values");
+      const Argument copy(&options.edge_data[i].out, "out");
+      columns[count] = {
+          EdgeColumn::kBytes, call.resident(values.with_rows(csc.num_edges, "one per edge")),
+          result.add_per_edge(copy.with_rows_like(values.dtype, values.cols, "values"))};
+      if (values.cols > 0) ++count;
+    } catch (const Error& error) {
+      fail(error.status(), "edge_data[", i, "]: ", error.what());
+    }
+  }
+  return {columns, count};
+}
+
+}  // namespace
+
+gb_status gb_graph_create(gb_context* ctx, const gb_array* indptr, const gb_array* indices,
+                          const gb_graph_options* options, gb_graph** graph) {
+  return guard([&] {
+    gb_graph*& made = new_handle(graph, "graph");
+    Call call(ctx);
+    const gb_graph_options given = read_struct(options, "options");
+    check_choice(given.validate, "validate");
+    require(given.reserved == 0, "options has a nonzero reserved field");
+    require(given.num_src >= -1, "num_src = ", given.num_src, " is negative");
+    const int64_t num_dst = as_indptr(Argument(indptr, "indptr")).rows.count - 1;
+    const int64_t num_edges = Argument(indices, "indices").vector_of_ids().rows.count;
+    if (present(given.edge_ids)) {
+      Argument(&given.edge_ids, "edge_ids").vector_of_ids().with_rows(num_edges, "one per edge");
+    }
+    const int64_t num_src = given.num_src == 0 ? num_dst : std::max<int64_t>(given.num_src, 0);
+    const gb_graph handle{{0, num_src, num_dst, num_edges, *indptr, *indices, given.edge_ids}};
+    const Csc csc = bind_graph(call, &handle, GraphParts::kWithEdgeIds);
+    if (given.validate != GB_NO) validate(call, csc);
+    // Also without a check: other streams may use the graph as soon as this returns.
+    if (call.on_gpu()) call.gpu().wait();
+    made = new gb_graph(handle);
+  });
+}
+
+void gb_graph_free(gb_graph* graph) { delete graph; }
+
+gb_status gb_graph_get_info(const gb_graph* graph, gb_graph_info* info) {
+  return guard([&] { write_struct(info, deref(graph, "graph").info, "info"); });
+}
+
+gb_status gb_index_select(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
+                          const gb_select_options* options, gb_csc_output* out) {
+  return guard([&] {
+    Call call(ctx);
+    const gb_select_options given = read_struct(options, "options");
+    require(given.reserved == 0, "options has a nonzero reserved field");
+    require(in_range(given.max_pinned_threads, 1 << 30),
+            "max_pinned_threads = ", given.max_pinned_threads, " is outside 0 to 2^30");
+    graph::SelectJob job;
+    job.nodes = call.input_ids(nodes, "nodes");
+    CscResult result(call, out, job.nodes.count);
+    job.graph = bind_graph(call, graph, parts_for(result.buffers()));
+    job.columns = bind_columns(call, job.graph, given, result);
+    job.max_pinned_threads = given.max_pinned_threads;
+    if (given.exact_size != 0) {
+      require(result.buffers().wants_edges(), "exact_size needs a per-edge output");
+      result.buffers().exact = true;
+      call.allow_deferral();
+    }
+    job.out = result.buffers();
+    job.out.exact = call.deferred();  // A call that waits checks the size itself.
+
+    int64_t edges = job.out.capacity;
+    if (call.on_gpu()) {
+      cuda::select(call.gpu(), job);
+      if (!call.deferred()) edges = call.wait_for_count();
+    } else {
+      edges = graph::select(call.context(), job);
+    }
+    result.set_size(edges);
+    call.finish(edges);
+  });
+}
+
+gb_status gb_subgraph(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
+                      gb_csc_output* out) {
+  return guard([&] {
+    Call call(ctx);
+    if (deref(nodes, "nodes").rows > graph::NodeMap::kMaxNodes) {
+      fail(GB_ERR_UNSUPPORTED, "nodes has ", nodes->rows, " entries, more than a subgraph's 2^30");
+    }
+    const Ids ids = call.input_ids(nodes, "nodes");
+    CscResult result(call, out, ids.count);
+    const Csc csc = bind_graph(call, graph, parts_for(result.buffers()));
+    require(csc.num_src == csc.num_dst, "a subgraph needs a square graph, but this one has ",
+            csc.num_src, " sources and ", csc.num_dst, " destinations");
+    if (call.on_gpu()) cuda::subgraph(call.gpu(), csc, ids, result.buffers());
+    const int64_t edges = call.on_gpu()
+                              ? call.wait_for_count()
+                              : graph::subgraph(call.context(), csc, ids, result.buffers());
+    result.set_size(edges);
+    call.finish(edges);
+  });
+}
+
+gb_status gb_in_degrees(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
+                        const gb_array* out) {
+  return guard([&] {
+    Call call(ctx);
+    const Csc csc = bind_graph(call, graph, GraphParts::kIndptr);
+    const Ids ids = nodes != nullptr ? call.input_ids(nodes, "nodes") : Ids{nullptr, csc.num_dst};
+    const Ids degrees = as_ids(call.output(Argument(out, "out").vector_of_ids().first(ids.count)));
+    if (call.on_gpu()) {
+      cuda::in_degrees(call.gpu(), csc, ids, degrees);
+    } else {
+      graph::in_degrees(call.context(), csc, ids, degrees);
+    }
+    call.finish();
+  });
+}
+
+// A select of every column, whose one per-edge output is the column's label.
+gb_status gb_indptr_to_coo(gb_context* ctx, const gb_array* indptr, const gb_array* labels,
+                           const gb_array* out) {
+  return guard([&] {
+    Call call(ctx);
+    graph::SelectJob job;
+    job.graph.indptr = as_ids(call.input(as_indptr(Argument(indptr, "indptr"))));
+    job.graph.num_dst = job.nodes.count = job.graph.indptr.count - 1;
+    EdgeColumn column{EdgeColumn::kLabels, {}, call.output(Argument(out, "out").vector_of_ids())};
+    if (labels != nullptr) {
+      column.from = call.input(
+          Argument(labels, "labels").vector_of_ids().with_rows(job.nodes.count, "one per column"));
+    }
+    job.graph.num_edges = job.out.capacity = column.to.count;
+    job.columns = {&column, 1};
+    validate(call, job.graph);
+    if (call.on_gpu()) {
+      cuda::select(call.gpu(), job);
+    } else {
+      graph::select(call.context(), job);
+    }
+    call.finish();
+  });
+}
+
+gb_status gb_coo_to_csc(gb_context* ctx, const gb_array* src, const gb_array* dst, int64_t num_src,
+                        int64_t num_dst, gb_csc_output* out) {
+  return guard([&] {
+    Call call(ctx);
+    call.forget_scratch();
+    require(num_src >= 0, "num_src = ", num_src, " is negative");
+    require(in_range(num_dst, INT64_MAX), "num_dst = ", num_dst, " is not a number of nodes");
+    const Ids sources = call.input_ids(src, "src");
+    const Ids destinations = as_ids(call.input(
+        Argument(dst, "dst").vector_of_ids().with_rows(sources.count, "as many as src")));
+    CscResult result(call, out, num_dst);
+    result.set_size(sources.count);
+    if (call.on_gpu()) {
+      cuda::coo_to_csc(call.gpu(), sources, destinations, num_src, num_dst, result.buffers());
+    } else {
+      graph::coo_to_csc(call.context(), sources, destinations, num_src, num_dst, result.buffers());
+    }
+    call.finish(sources.count);
+  });
+}

@@ -1,0 +1,39 @@
+#include "features/gather.h"
+
+#include <cstring>
+
+#include "runtime/thread_pool.h"
+
+namespace gb::features {
+namespace {
+
+constexpr int64_t kTaskBytes = 256 << 10;
+constexpr int64_t kRowsAhead = 8;
+
+// A fixed size turns memcpy into one move; 0 stands for any size.
+template <int64_t kFixedBytes>
+void gather_range(const Rows table, const Ids ids, const Rows out, int64_t begin, int64_t end) {
+  const int64_t bytes = kFixedBytes != 0 ? kFixedBytes : table.row_bytes;
+  for (int64_t i = begin; i < end; ++i) {
+    if (i + kRowsAhead < end && in_range(ids[i + kRowsAhead], table.count)) {
+      prefetch_row(table.row(ids[i + kRowsAhead]), bytes);
+    }
+    const int64_t id = ids[i];
+    if (!in_range(id, table.count)) throw_fault({FaultKind::kRowRange, i, id, table.count});
+    if (bytes > 0) std::memcpy(out.row(i), table.row(id), bytes);
+  }
+}
+
+}  // namespace
+
+void gather(int threads, const Rows& table, const Ids& ids, const Rows& out) {
+  auto* const gather_task = table.row_bytes == 4   ? gather_range<4>
+                            : table.row_bytes == 8 ? gather_range<8>
+                                                   : gather_range<0>;
+  const int64_t grain =
+      larger(ceil_div(kTaskBytes, table.row_bytes + 64), ceil_div(ids.count, int64_t{4} * threads));
+  parallel_for(threads, ids.count, grain,
+               [&](int64_t begin, int64_t end) { gather_task(table, ids, out, begin, end); });
+}
+
+}  // namespace gb::features

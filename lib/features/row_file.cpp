@@ -1,0 +1,172 @@
+#include "features/row_file.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "features/row_reading.h"
+#include "runtime/thread_pool.h"
+
+namespace gb::features {
+namespace {
+
+constexpr int kDefaultQueueDepth = 128;
+constexpr int kMaxQueueDepth = 4096;
+constexpr int kMaxRingThreads = 8;    // enough for the fastest drives
+constexpr int kMinPreadThreads = 16;  // each has one read in flight
+constexpr int64_t kMergedBytes = 64 << 10;
+constexpr int64_t kMaxBounceBytes = 64 << 20;  // per thread; very long rows get a shorter queue
+// Disks are limited by requests more than by bytes, but a cached byte costs its copy.
+constexpr int64_t kDirectMergeGap = 8192;
+constexpr int64_t kBufferedMergeGap = 2048;
+
+void check_options(const gb_store_options& options) {
+  require(options.engine >= GB_ENGINE_AUTO && options.engine <= GB_ENGINE_MMAP,
+          "engine = ", options.engine, " is not a gb_engine");
+  require(in_range(options.direct, GB_NO + 1), "direct = ", options.direct, " is not a gb_choice");
+  require(in_range(options.threads, kMaxThreads + 1), "threads = ", options.threads,
+          " is outside 0 to ", kMaxThreads);
+  require(in_range(options.queue_depth, kMaxQueueDepth + 1), "queue_depth = ", options.queue_depth,
+          " is outside 0 to ", kMaxQueueDepth);
+  require(options.merge_gap >= -1, "merge_gap = ", options.merge_gap, " is below -1");
+}
+
+}  // namespace
+
+RowFile::RowFile(const std::string& path, const gb_store_options& options)
+    : file_(path),
+      layout_(io::read_layout(file_, options)),
+      engine_(options.engine),
+      threads_(options.threads),
+      merge_gap_(options.merge_gap) {
+  check_options(options);
+  choose_mode(options);
+  const int64_t padded_piece = piece_bytes() + 2 * direct_.offset_alignment;
+  slot_bytes_ = round_up(std::max(kMergedBytes, padded_piece), 4096);
+  queue_depth_ = static_cast<int>(
+      std::clamp<int64_t>(kMaxBounceBytes / slot_bytes_, 1,
+                          options.queue_depth == 0 ? kDefaultQueueDepth : options.queue_depth));
+  try {
+    // So that the stats are true before the first read.
+    if (mode().engine == GB_ENGINE_IO_URING) const io::Ring trial(queue_depth_);
+  } catch (const io::Refusal& refusal) {
+    fall_back(mode(), refusal.system_errno());
+  }
+}
+
+void RowFile::choose_mode(const gb_store_options& options) {
+  if (engine_ == GB_ENGINE_MMAP) {
+    mapping_ = io::Mapping::of_file(file_, layout_.end());
+    mode_reason_ = "buffered: a mapping uses the page cache";
+    return;
+  }
+  // Read-ahead would fetch rows that nobody asked for. Only advice, so failure does no harm.
+  ::posix_fadvise(file_.fd(), 0, 0, POSIX_FADV_RANDOM);
+  const bool chosen = options.direct == GB_AUTO;
+  const bool direct = chosen ? layout_.end() - layout_.offset > io::available_memory() / 2
+                             : options.direct == GB_YES;
+  if (!direct) {
+    mode_reason_ = chosen ? "buffered: the file fits in free memory" : "buffered: as asked";
+    return;
+  }
+  direct_ = io::open_direct(file_);
+  mode_reason_ = !direct_.fd ? "buffered: direct I/O is refused (" + direct_.refusal + ")"
+                 : chosen    ? "direct: the file is larger than half of the free memory"
+                             : "direct: as asked";
+}
+
+Mode RowFile::mode() const {
+  const bool wants_ring = engine_ == GB_ENGINE_AUTO || engine_ == GB_ENGINE_IO_URING;
+  const gb_engine ring_or_pread = ring_refusal_ == 0 ? GB_ENGINE_IO_URING : GB_ENGINE_PREAD;
+  return {wants_ring ? ring_or_pread : engine_, direct_.fd && direct_refusal_ == 0};
+}
+
+bool RowFile::fall_back(Mode refused, int code) const {
+  if (refused.engine == GB_ENGINE_IO_URING) {
+    ring_refusal_ = code;
+  } else if (refused.direct) {
+    direct_refusal_ = code;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+int RowFile::threads_for(Mode mode, int context_threads) const {
+  if (threads_ != 0) return threads_;
+  if (mode.engine == GB_ENGINE_IO_URING) return std::min(context_threads, kMaxRingThreads);
+  if (mode.engine == GB_ENGINE_PREAD) return std::max(context_threads, kMinPreadThreads);
+  return context_threads;
+}
+
+io::MergeRule RowFile::merge_rule(Mode mode) const {
+  const int64_t usual_gap = mode.direct ? kDirectMergeGap : kBufferedMergeGap;
+  return {mode.direct ? direct_.offset_alignment : 1, merge_gap_ == 0 ? usual_gap : merge_gap_,
+          slot_bytes_};
+}
+
+// A Fortran-order row is read an element at a time.
+int64_t RowFile::piece_bytes() const {
+  return layout_.fortran_order ? describe(layout_.dtype).size : layout_.row_bytes();
+}
+
+std::unique_ptr<Reader> RowFile::borrow_reader(Mode mode) const {
+  std::unique_ptr<Reader> reader;
+  {
+    IdleReaders& idle = idle_.get();
+    const std::lock_guard lock(idle.mutex);
+    reader = std::move(idle.first);
+    if (reader) idle.first = std::move(reader->next_idle);
+  }
+  if (!reader) reader = std::make_unique<Reader>();
+  const bool ring = mode.engine == GB_ENGINE_IO_URING;
+  if (ring && !reader->ring) reader->ring.emplace(queue_depth_);
+  const int64_t bounce_bytes = slot_bytes_ * (ring ? queue_depth_ : 1);
+  if (mode.engine != GB_ENGINE_MMAP && reader->bounce.bytes() < bounce_bytes) {
+    reader->bounce = io::Mapping::for_transfers(bounce_bytes);
+  }
+  return reader;
+}
+
+void RowFile::give_back(std::unique_ptr<Reader> reader) const {
+  IdleReaders& idle = idle_.get();
+  const std::lock_guard lock(idle.mutex);
+  reader->next_idle = std::move(idle.first);
+  idle.first = std::move(reader);
+}
+
+void RowFile::read(Arena& scratch, const RowRead& read) const {
+  rows_ += std::ssize(read.wants);
+  if (read.wants.empty() || layout_.cols == 0) return;
+  RowRead ordered = read;
+  if (engine_ != GB_ENGINE_MMAP) {
+    ordered.wants = io::sort_by_row(scratch, read.wants, layout_.rows());
+  } else if (file_.size() < layout_.end()) {
+    file_.fail_shrunk(layout_.end());  // Touching the lost pages would raise SIGBUS.
+  }
+  for (;;) {
+    const Mode tried = mode();
+    try {
+      return RowReading(*this, ordered, tried).run();
+    } catch (const io::Refusal& refusal) {
+      if (!fall_back(tried, refusal.system_errno())) throw;
+    }
+  }
+}
+
+gb_store_stats RowFile::stats() const {
+  const Mode now = mode();
+  gb_store_stats stats{0, now.engine, now.direct ? 1 : 0, rows_, requests_, bytes_, {}};
+  std::string reason = now.engine == GB_ENGINE_IO_URING ? "io_uring: available"
+                       : now.engine == GB_ENGINE_MMAP   ? "mmap: as asked"
+                                                        : "pread: as asked";
+  if (ring_refusal_ != 0) reason = "pread: io_uring is refused (" + errno_text(ring_refusal_) + ")";
+  reason += "; ";
+  reason += direct_refusal_ == 0
+                ? mode_reason_
+                : "buffered: direct I/O is refused (" + errno_text(direct_refusal_) + ")";
+  reason.copy(stats.reason, sizeof stats.reason - 1);
+  return stats;
+}
+
+}  // namespace gb::features

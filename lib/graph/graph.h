@@ -1,0 +1,24 @@
+// The CPU back end of the graph operations. Those that return a number of edges skip what does not
+// fit their output, and leave it to the caller to report that.
+#pragma once
+
+#include "graph/csc.h"
+#include "graph/segments.h"
+#include "graph/select_job.h"
+#include "runtime/context.h"
+
+namespace gb::graph {
+
+// Checks indptr, and indices if the graph has them.
+void validate(Context& ctx, const Csc& graph);
+void in_degrees(Context& ctx, const Csc& graph, const Ids& nodes, const Ids& out);
+
+// Lays the requested columns end to end, in scratch memory.
+Segments find_columns(Context& ctx, const Csc& graph, const Ids& nodes);
+
+int64_t select(Context& ctx, const SelectJob& job);
+int64_t subgraph(Context& ctx, const Csc& graph, const Ids& nodes, const CscOutput& out);
+void coo_to_csc(Context& ctx, const Ids& src, const Ids& dst, int64_t num_src, int64_t num_dst,
+                const CscOutput& out);
+
+}  // namespace gb::graph

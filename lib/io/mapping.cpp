@@ -1,0 +1,33 @@
+#include "io/mapping.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+
+#include "runtime/error.h"
+
+namespace gb::io {
+
+Mapping Mapping::of_file(const File& file, int64_t bytes) {
+  if (bytes == 0) return {};
+  void* data = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file.fd(), 0);
+  if (data == MAP_FAILED) fail_io(errno, "cannot map ", file.path());
+  ::madvise(data, bytes, MADV_RANDOM);  // only advice
+  return {data, bytes};
+}
+
+Mapping Mapping::for_transfers(int64_t bytes) {
+  void* data = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED)
+    fail(GB_ERR_MEMORY, "out of memory for ", bytes, " bytes of read buffers");
+  Mapping mapping(data, bytes);
+  if (::madvise(data, bytes, MADV_DONTFORK) != 0) fail_io(errno, "cannot set up read buffers");
+  ::madvise(data, bytes, MADV_HUGEPAGE);  // only advice: each read then pins one page
+  return mapping;
+}
+
+Mapping::~Mapping() {
+  if (data_ != nullptr) ::munmap(data_, bytes_);
+}
+
+}  // namespace gb::io

@@ -1,0 +1,63 @@
+// Scratch memory for one call at a time. What does not fit the main block is allocated on its own,
+// and the block grows to the call's peak afterwards, so a repeated call allocates nothing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "runtime/buffer.h"
+
+namespace gb {
+
+class Arena {
+ public:
+  explicit Arena(gb_memory memory = GB_MEMORY_HOST, gb_device device = GB_DEVICE_CPU)
+      : memory_(memory), device_(device) {}
+
+  // Uninitialised, aligned to 256 bytes, and valid until the enclosing Scope or the call ends.
+  template <class T>
+  T* take(int64_t count) {
+    return static_cast<T*>(take_bytes(checked_bytes(count, sizeof(T))));
+  }
+
+  // Gives back what was taken during its life.
+  class Scope {
+   public:
+    explicit Scope(Arena& arena)
+        : arena_(arena), used_(arena.used_), overflows_(arena.overflow_.size()) {}
+    Scope(const Scope&) = delete;
+    ~Scope() {
+      arena_.used_ = used_;
+      arena_.overflow_.resize(overflows_);
+    }
+
+   private:
+    Arena& arena_;
+    int64_t used_;
+    size_t overflows_;
+  };
+
+  void end_call(bool grow_to_peak) noexcept;
+  void trim() noexcept { block_ = Buffer(); }
+  void set_limit(int64_t bytes);
+
+  // Bytes that the limit still allows this call.
+  int64_t room() const { return limit_ - used_; }
+  int64_t held_bytes() const { return block_.bytes(); }
+  int64_t allocations() const { return allocations_; }
+
+ private:
+  void* take_bytes(int64_t bytes);
+
+  gb_memory memory_;
+  gb_device device_;
+  Buffer block_;
+  std::vector<Buffer> overflow_;
+  int64_t used_ = 0;
+  int64_t peak_ = 0;
+  int64_t limit_ = INT64_MAX;
+  int64_t allocations_ = 0;
+};
+
+}  // namespace gb

@@ -1,0 +1,44 @@
+// Relaxed atomics on plain memory, for code that both back ends compile. Each returns the old
+// value.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/portable.h"
+
+namespace gb {
+
+// NOLINTBEGIN(readability-non-const-parameter): the builtins write through these pointers.
+
+GB_HD uint64_t atomic_compare_exchange(uint64_t* word, uint64_t expected, uint64_t desired) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(reinterpret_cast<unsigned long long*>(word), expected, desired);
+#else
+  __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+#endif
+}
+
+GB_HD uint64_t atomic_min(uint64_t* word, uint64_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicMin(reinterpret_cast<unsigned long long*>(word), value);
+#else
+  uint64_t held = __atomic_load_n(word, __ATOMIC_RELAXED);
+  while (value < held && !__atomic_compare_exchange_n(word, &held, value, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+  return held;
+#endif
+}
+
+GB_HD uint32_t atomic_and(uint32_t* word, uint32_t mask) {
+#ifdef __CUDA_ARCH__
+  return atomicAnd(word, mask);
+#else
+  return __atomic_fetch_and(word, mask, __ATOMIC_RELAXED);
+#endif
+}
+
+// NOLINTEND(readability-non-const-parameter)
+
+}  // namespace gb

@@ -1,0 +1,42 @@
+// Bad values found inside arrays. Checks are written once against a `Faults` parameter: the CPU
+// throws, a kernel records the fault and carries on, and both end in the same message.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/portable.h"
+
+namespace gb {
+
+// When a kernel meets several kinds, the earliest here is reported: causes come before effects.
+enum class FaultKind : uint8_t {
+  kNodeRange = 1,
+  kRowRange,
+  kSourceRange,
+  kDestinationRange,
+  kIndptrStart,
+  kIndptrRange,
+  kIndptrFalls,
+  kIndptrEnd,
+  kRepeatedNode,
+  kNeighbourRange,
+  kOffsetOverflow,
+  kOutputTooSmall,
+  kOutputTooLarge,
+  kValueOverflow,
+};
+
+struct Fault {
+  FaultKind kind;
+  int64_t position;
+  int64_t value;
+  int64_t limit;
+};
+
+[[noreturn]] void throw_fault(const Fault& fault);
+
+struct ThrowFaults {
+  [[noreturn]] static void raise(const Fault& fault) { throw_fault(fault); }
+};
+
+}  // namespace gb

@@ -1,0 +1,102 @@
+// A CUDA context's share of a GPU: its stream, scratch, and the channel by which kernels report.
+// Kernels write counts and a fault flag straight to pinned memory, so one wait and no copy ends a
+// successful call.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "cuda/runtime/runtime.h"
+#include "runtime/arena.h"
+#include "runtime/fault.h"
+
+namespace gb {
+
+// The earliest fault, in device memory. Each word is (key << 16 | 16 bits of value or limit), with
+// key = (kind << 40 | position), so atomicMin on each word keeps one whole fault without a lock.
+struct FaultRecord {
+  static constexpr int kWords = 8;
+  static constexpr int kPositionBits = 40;
+  static constexpr unsigned long long kEmpty = ~0ULL;
+
+  unsigned long long call;  // the first call that faulted; later ones leave the record alone
+  unsigned long long words[kWords];
+};
+
+// What a kernel needs to record a fault; see cuda/primitives/faults.cuh.
+struct FaultChannel {
+  FaultRecord* record;
+  volatile int64_t* flag;
+  unsigned long long call;
+};
+
+class Gpu {
+ public:
+  static constexpr int kCounts = 128;
+
+  // The device must be current for every method.
+  Gpu(gb_device device, cuda::Stream stream);
+  ~Gpu() { wait_quietly(); }
+
+  gb_device device() const { return device_; }
+  const cuda::DeviceTraits& traits() const { return traits_; }
+  cuda::Stream stream() const { return stream_; }
+  void set_stream(cuda::Stream stream);
+  Arena& scratch() { return scratch_; }
+
+  void begin_call(bool deferred);
+  // Marks the end of the work of a call that does not wait.
+  void leave_pending();
+  // Clears up after a call that threw.
+  void abandon_call() noexcept;
+
+  FaultChannel faults() const;
+  // Pinned; a kernel's writes show after the next wait.
+  int64_t* counts() const { return mailbox().counts.data(); }
+
+  // Waits for the stream, then throws this call's fault if it has one.
+  void wait();
+  // The same for the fault of any deferred call.
+  void synchronize();
+
+  void count_launch() {
+    ++launches_;
+    busy_ = true;
+  }
+  void copy(const Rows& from, const Rows& to);
+  void fill(void* data, int byte, int64_t bytes);
+  // Waits unless nothing was queued since the last wait.
+  void finish();
+
+  int64_t launches() const { return launches_; }
+  int64_t waits() const { return waits_; }
+
+ private:
+  // Deferred calls report apart, so that a waiting call reports only its own faults.
+  enum Channel { kWaiting, kDeferred, kChannels };
+
+  struct Mailbox {
+    std::array<int64_t, kChannels> flags;
+    std::array<int64_t, kCounts> counts;
+  };
+
+  Mailbox& mailbox() const { return *mailbox_.data<Mailbox>(); }
+  void wait_and_report(Channel channel);
+  void wait_quietly() noexcept;
+
+  gb_device device_;
+  cuda::DeviceTraits traits_;
+  cuda::Stream stream_;
+  Arena scratch_;
+  Buffer mailbox_;
+  Buffer records_;
+  cuda::Event pending_work_;
+  bool pending_ = false;
+  bool busy_ = false;
+  Channel channel_ = kWaiting;
+  unsigned long long call_ = 0;
+  int64_t launches_ = 0;
+  int64_t waits_ = 0;
+};
+
+}  // namespace gb

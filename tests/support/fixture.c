@@ -1,0 +1,106 @@
+#include "fixture.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const Backend kBackends[] = {
+    {"cpu", GB_DEVICE_CPU, 1, GB_MEMORY_HOST, GB_MEMORY_HOST},
+    {"cpu-threads", GB_DEVICE_CPU, 8, GB_MEMORY_HOST, GB_MEMORY_HOST},
+    {"cuda", GB_DEVICE_CUDA, 0, GB_MEMORY_DEVICE, GB_MEMORY_DEVICE},
+    {"cuda-pinned", GB_DEVICE_CUDA, 0, GB_MEMORY_PINNED, GB_MEMORY_DEVICE},
+    {"cuda-managed", GB_DEVICE_CUDA, 0, GB_MEMORY_MANAGED, GB_MEMORY_PINNED},
+    {"cuda-host-ids", GB_DEVICE_CUDA, 0, GB_MEMORY_DEVICE, GB_MEMORY_HOST},
+};
+
+struct Cleanup {
+  void (*release)(void*);
+  void* object;
+  Cleanup* next;
+};
+
+typedef struct {
+  Fixture fixture;
+  const Test* test;
+  char name[128];
+} Case;
+
+static void run_case(void** state) {
+  Case* one = *state;
+  Fixture* f = &one->fixture;
+  const gb_context_options options = {
+      .struct_size = sizeof options, .device = f->backend->device, .threads = f->backend->threads};
+  const gb_status status = gb_context_create(&options, &f->ctx);
+  const char* required = getenv("GBCORE_REQUIRE_CUDA");
+  if (status == GB_ERR_NO_DEVICE && (required == NULL || strcmp(required, "1") != 0)) skip();
+  assert_ok(status);
+  one->test->run(f);
+}
+
+static int end_case(void** state) {
+  Fixture* f = &((Case*)*state)->fixture;
+  while (f->cleanups != NULL) {
+    const Cleanup cleanup = *f->cleanups;
+    free(f->cleanups);
+    f->cleanups = cleanup.next;
+    cleanup.release(cleanup.object);
+  }
+  gb_context_free(f->ctx);
+  return 0;
+}
+
+int run_on_backends(const Test* tests, int64_t count) {
+  const char* only = getenv("GBCORE_BACKEND");
+  Case* cases = calloc(count * COUNT(kBackends), sizeof *cases);
+  struct CMUnitTest* units = calloc(count * COUNT(kBackends), sizeof *units);
+  size_t used = 0;
+  for (const Backend* backend = kBackends; backend < kBackends + COUNT(kBackends); ++backend) {
+    if (only != NULL && strcmp(only, backend->name) != 0) continue;
+    for (const Test* test = tests; test < tests + count; ++test) {
+      if (test->cpu_only && backend->device != GB_DEVICE_CPU) continue;
+      Case* one = &cases[used];
+      *one = (Case){{backend, NULL, NULL, 1}, test, ""};
+      snprintf(one->name, sizeof one->name, "%s/%s", test->name, backend->name);
+      units[used++] = (struct CMUnitTest){one->name, run_case, NULL, end_case, one};
+    }
+  }
+  const int failures = _cmocka_run_group_tests("gbcore", units, used, NULL, NULL);
+  free(units);
+  free(cases);
+  return failures != 0;
+}
+
+void check_status(gb_status got, gb_status wanted, const char* fragment, const char* file,
+                  int line) {
+  if (got == wanted && strstr(gb_last_error(), fragment) != NULL) return;
+  print_error("wanted status %d \"%s\", got %d \"%s\"\n", wanted, fragment, got,
+              got == GB_OK ? "" : gb_last_error());
+  _fail(file, line);
+}
+
+void defer(Fixture* f, void (*release)(void*), void* object) {
+  Cleanup* cleanup = malloc(sizeof *cleanup);
+  *cleanup = (Cleanup){release, object, f->cleanups};
+  f->cleanups = cleanup;
+}
+
+void* temporary(Fixture* f, int64_t bytes) {
+  void* data = calloc(bytes > 0 ? bytes : 1, 1);
+  defer(f, free, data);
+  return data;
+}
+
+static void remove_file(void* path) { unlink(path); }
+
+const char* write_file(Fixture* f, const char* suffix, const void* data, int64_t bytes) {
+  enum { kPathBytes = 4096 };
+  const char* folder = getenv("TMPDIR");
+  char* path = temporary(f, kPathBytes);
+  snprintf(path, kPathBytes, "%s/gbcore-XXXXXX%s", folder != NULL ? folder : "/tmp", suffix);
+  const int fd = mkstemps(path, (int)strlen(suffix));
+  assert_true(fd >= 0);
+  defer(f, remove_file, path);
+  assert_int_equal(write(fd, data, bytes), bytes);
+  close(fd);
+  return path;
+}
