@@ -62,7 +62,7 @@ static void select_carries_payloads_of_any_width_and_alignment(Fixture* f) {
   const int64_t edges = wanted.indices.count;
   const struct {
     int64_t width, skip, stride;
-  } payloads[] = {{1, 0, 1},   {2, 0, 2}, {4, 0, 4}, {8, 0, 8},  {16, 0, 16},
+  } payloads[] = {{1, 0, 1},   {2, 0, 2}, {4, 0, 4},  {8, 0, 8},  {16, 0, 16},
                   {16, 4, 16}, {3, 0, 3}, {4, 0, 12}, {4, 20, 4}, {40, 1, 41}};
   gb_edge_data data[COUNT(payloads)];
   const char* sources[COUNT(payloads)];
@@ -71,8 +71,12 @@ static void select_carries_payloads_of_any_width_and_alignment(Fixture* f) {
     const char* all = random_bytes(f, bytes);
     const gb_array placed = place(f, f->backend->resident, all, bytes, 1, GB_UINT8);
     sources[p] = all + payloads[p].skip;
-    data[p].values = (gb_array){(char*)placed.data + payloads[p].skip, host.indices.count,
-                                payloads[p].width, payloads[p].stride, GB_UINT8, placed.device};
+    data[p].values = (gb_array){(char*)placed.data + payloads[p].skip,
+                                host.indices.count,
+                                payloads[p].width,
+                                payloads[p].stride,
+                                GB_UINT8,
+                                placed.device};
     data[p].out = output(f, edges, payloads[p].width, GB_UINT8);
   }
   const gb_select_options options = {sizeof options, data, COUNT(payloads), 0, 96};
@@ -134,7 +138,8 @@ static void select_names_the_first_bad_node_and_recovers(Fixture* f) {
   nodes.at[17] = -123456789012345;
   gb_csc_output out = csc_output(f, nodes.count, 100, GB_INT64, GB_INT32);
   assert_fails(gb_index_select(f->ctx, graph, request(f, nodes, GB_INT64), NULL, &out),
-               GB_ERR_RANGE, "nodes[17] = -123456789012345 is outside the graph, which has 6 nodes");
+               GB_ERR_RANGE,
+               "nodes[17] = -123456789012345 is outside the graph, which has 6 nodes");
   assert_fails(gb_index_select(f->ctx, graph, request(f, LIST(6), GB_INT32), NULL, &out),
                GB_ERR_RANGE, "nodes[0] = 6");
   assert_ok(gb_index_select(f->ctx, graph, request(f, LIST(3), GB_INT32), NULL, &out));

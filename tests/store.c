@@ -8,7 +8,11 @@
 
 static const gb_store_options kModes[] = {
     {.engine = GB_ENGINE_IO_URING, .direct = GB_YES},
-    {.engine = GB_ENGINE_IO_URING, .direct = GB_YES, .threads = 3, .queue_depth = 2, .merge_gap = -1},
+    {.engine = GB_ENGINE_IO_URING,
+     .direct = GB_YES,
+     .threads = 3,
+     .queue_depth = 2,
+     .merge_gap = -1},
     {.engine = GB_ENGINE_IO_URING, .direct = GB_NO},
     {.engine = GB_ENGINE_PREAD, .direct = GB_YES},
     {.engine = GB_ENGINE_PREAD, .direct = GB_NO, .threads = 1, .merge_gap = 1 << 20},
@@ -199,9 +203,9 @@ static void open_names_what_is_wrong(Fixture* f) {
                "engine = 9");
   assert_fails(try_store(f, path, (gb_store_options){.queue_depth = -1}, &store), GB_ERR_ARGUMENT,
                "queue_depth = -1");
-  assert_fails(try_store(f, path, (gb_store_options){.format = GB_FORMAT_RAW, .dtype = GB_INT8},
-                         &store),
-               GB_ERR_ARGUMENT, "need a shape");
+  assert_fails(
+      try_store(f, path, (gb_store_options){.format = GB_FORMAT_RAW, .dtype = GB_INT8}, &store),
+      GB_ERR_ARGUMENT, "need a shape");
   assert_int_equal(truncate(path, 4100), 0);
   assert_fails(gb_store_open(path, NULL, &store), GB_ERR_FILE,
                "is 4100 bytes, but its header promises 4121: the file is truncated");
@@ -215,8 +219,12 @@ static void each_format_gives_its_rows(Fixture* f) {
   const char fortran[] =
       "\x93NUMPY\1\0\x33\0{'descr':'>i4','fortran_order':True,'shape':(2,2)}\n"
       "\0\0\0\1\0\0\0\3\0\0\0\2\0\0\0\4";
-  const gb_store_options raw = {
-      .format = GB_FORMAT_RAW, .dtype = GB_INT32, .offset = 4, .shape = shape, .row_stride = 12, .ndim = 2};
+  const gb_store_options raw = {.format = GB_FORMAT_RAW,
+                                .dtype = GB_INT32,
+                                .offset = 4,
+                                .shape = shape,
+                                .row_stride = 12,
+                                .ndim = 2};
   const gb_store* stores[] = {
       open_store(f, write_file(f, ".ivecs", vecs, sizeof vecs), kModes[0]),
       open_store(f, write_file(f, ".ibin", bin, sizeof bin), kModes[0]),

@@ -14,10 +14,7 @@ namespace {
 constexpr int kDepth = 4;  // loads in flight per thread
 constexpr int kTileWords = kBlock * kDepth;
 constexpr int kLineBytes = 128;
-#ifndef GB_PB
-#define GB_PB 64
-#endif
-constexpr int64_t kPinnedBlocks = GB_PB;  // enough requests in flight to fill the link
+constexpr int64_t kPinnedBlocks = 64;  // enough requests in flight to fill the link
 
 struct Move {
   const char* from;  // null to skip the row

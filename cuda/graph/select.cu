@@ -2,6 +2,7 @@
 // share of the edges. From pinned memory PCIe charges per request, so lists are visited in address
 // order, in line-aligned requests with the lanes outside a list masked.
 #include <algorithm>
+#include <optional>
 
 #include "cuda/graph/columns.cuh"
 #include "cuda/graph/graph.h"
@@ -15,108 +16,112 @@ namespace {
 using graph::EdgeColumn;
 using graph::Segments;
 
-#ifndef GB_DEPTH
-#define GB_DEPTH 8
-#endif
-#ifndef GB_BLOCKS
-#define GB_BLOCKS 4
-#endif
-constexpr int kDepth = GB_DEPTH;  // loads in flight per lane
-constexpr int kBlocksPerMultiprocessor = GB_BLOCKS;
-constexpr int kLineBytes = 128;  // the largest read that a warp sends as one request
-constexpr int kDefaultPinnedThreads = 16384;
+constexpr int kDepth = 4;  // loads in flight per lane; more would spill registers
+constexpr int kBlocksPerMultiprocessor = 4;
+constexpr int kLineBytes = 128;               // the largest read that a warp sends as one request
+constexpr int kDefaultPinnedThreads = 16384;  // fills the link on an H100; half does not
 
-// The columns of one launch, passed by value.
-struct Columns {
-  static constexpr int kMost = 8;
+// A copier moves one column's values for a lane's kDepth edges, all loads before any store. Each
+// column has a launch of its own: one kernel for all widths would spill its registers.
+template <class Word>
+struct CopyWords {
+  const Word* from;
+  Word* to;
 
-  EdgeColumn columns[kMost];
-  int word_bytes[kMost];  // the row's size if it is one aligned word in a packed array, else 0
-  int count;
+  template <class Edges>
+  __device__ void operator()(const Edges& edges) const {
+    constexpr int kAtOnce = sizeof(Word) <= 8 ? kDepth : kDepth / 2;
+#pragma unroll
+    for (int first = 0; first < kDepth; first += kAtOnce) {
+      Word words[kAtOnce];
+#pragma unroll
+      for (int u = 0; u < kAtOnce; ++u) {
+        if (edges.is_edge(first + u)) words[u] = from[edges.source[first + u]];
+      }
+#pragma unroll
+      for (int u = 0; u < kAtOnce; ++u) {
+        if (edges.is_edge(first + u)) to[edges.slot(first + u)] = words[u];
+      }
+    }
+  }
+  __device__ void finish() const {}
 };
 
-int word_bytes(const EdgeColumn& column) {
-  const int64_t bytes = column.to.row_bytes;
+template <bool kLabels>
+struct ConvertIds {
+  Ids from;
+  Ids to;
+  DeviceFaults faults;
+  HeldFault<FaultKind::kValueOverflow> overflow{};
+
+  template <class Edges>
+  __device__ void operator()(const Edges& edges) const {
+    int64_t values[kDepth];
+#pragma unroll
+    for (int u = 0; u < kDepth; ++u) {
+      if (!edges.is_edge(u)) continue;
+      values[u] = from.or_position(kLabels ? edges.segment(u) : edges.source[u]);
+    }
+#pragma unroll
+    for (int u = 0; u < kDepth; ++u) {
+      if (edges.is_edge(u)) to.set_checked(edges.slot(u), values[u], overflow);
+    }
+  }
+  __device__ void finish() const { overflow.report(faults); }
+};
+
+struct CopyAnyWidth {
+  Rows from;
+  Rows to;
+
+  template <class Edges>
+  __device__ void operator()(const Edges& edges) const {
+#pragma unroll
+    for (int u = 0; u < kDepth; ++u) {
+      if (!edges.is_edge(u)) continue;
+      const char* source = from.row(edges.source[u]);
+      char* target = to.row(edges.slot(u));
+#pragma unroll 1
+      for (int64_t byte = 0; byte < to.row_bytes; ++byte) target[byte] = source[byte];
+    }
+  }
+  __device__ void finish() const {}
+};
+
+template <class Word>
+CopyWords<Word> words_of(const EdgeColumn& column) {
+  return {reinterpret_cast<const Word*>(column.from.data), reinterpret_cast<Word*>(column.to.data)};
+}
+
+template <class Use>
+void with_copier(const EdgeColumn& column, DeviceFaults faults, Use use) {
+  if (column.kind == EdgeColumn::kLabels) {
+    return use(ConvertIds<true>{column.from_ids(), column.to_ids(), faults});
+  }
+  if (column.kind == EdgeColumn::kIds) {
+    return use(ConvertIds<false>{column.from_ids(), column.to_ids(), faults});
+  }
   const auto addresses =
       reinterpret_cast<uintptr_t>(column.from.data) | reinterpret_cast<uintptr_t>(column.to.data);
-  const bool word = column.kind == EdgeColumn::kBytes && column.from.packed() &&
-                    column.to.packed() && bytes > 0 && 16 % bytes == 0 && addresses % bytes == 0;
-  return word ? static_cast<int>(bytes) : 0;
-}
-
-// Loads kAtOnce values before it stores any.
-template <class Word, int kAtOnce = kDepth, class Edges>
-__device__ void copy_words(const EdgeColumn& column, const Edges& edges) {
-#pragma unroll
-  for (int first = 0; first < kDepth; first += kAtOnce) {
-    Word words[kAtOnce];
-#pragma unroll
-    for (int u = 0; u < kAtOnce; ++u) {
-      if (!edges.is_edge(first + u)) continue;
-      words[u] = reinterpret_cast<const Word*>(column.from.data)[edges.source[first + u]];
-    }
-#pragma unroll
-    for (int u = 0; u < kAtOnce; ++u) {
-      if (!edges.is_edge(first + u)) continue;
-      reinterpret_cast<Word*>(column.to.data)[edges.slot(first + u)] = words[u];
-    }
+  const int64_t bytes = column.to.row_bytes;
+  switch (column.from.packed() && column.to.packed() && addresses % bytes == 0 ? bytes : 0) {
+    case 1: return use(words_of<uint8_t>(column));
+    case 2: return use(words_of<uint16_t>(column));
+    case 4: return use(words_of<uint32_t>(column));
+    case 8: return use(words_of<uint64_t>(column));
+    case 16: return use(words_of<uint4>(column));
+    default: return use(CopyAnyWidth{column.from, column.to});
   }
 }
 
-template <class Edges>
-__device__ void convert_ids(const EdgeColumn& column, const Edges& edges, DeviceFaults faults) {
-  int64_t values[kDepth];
-#pragma unroll
-  for (int u = 0; u < kDepth; ++u) {
-    if (!edges.is_edge(u)) continue;
-    values[u] = column.from_ids().or_position(column.kind == EdgeColumn::kLabels ? edges.segment(u)
-                                                                                 : edges.source[u]);
-  }
-#pragma unroll
-  for (int u = 0; u < kDepth; ++u) {
-    if (edges.is_edge(u)) column.to_ids().set_checked(edges.slot(u), values[u], faults);
-  }
-}
-
-template <class Edges>
-__device__ void copy_any_width(const EdgeColumn& column, const Edges& edges) {
-#pragma unroll
-  for (int u = 0; u < kDepth; ++u) {
-    if (!edges.is_edge(u)) continue;
-    const char* from = column.from.row(edges.source[u]);
-    char* to = column.to.row(edges.slot(u));
-#pragma unroll 1
-    for (int64_t byte = 0; byte < column.to.row_bytes; ++byte) to[byte] = from[byte];
-  }
-}
-
-template <class Edges>
-__device__ void copy_columns(const Columns& all, const Edges& edges, DeviceFaults faults) {
-  for (int c = 0; c < all.count; ++c) {
-    const EdgeColumn& column = all.columns[c];
-    switch (all.word_bytes[c]) {
-      case 1: copy_words<uint8_t>(column, edges); break;
-      case 2: copy_words<uint16_t>(column, edges); break;
-      case 4: copy_words<uint32_t>(column, edges); break;
-      case 8: copy_words<uint64_t>(column, edges); break;
-      case 16: copy_words<uint4, kDepth / 2>(column, edges); break;
-      default:
-        if (column.kind == EdgeColumn::kBytes) {
-          copy_any_width(column, edges);
-        } else {
-          convert_ids(column, edges, faults);
-        }
-    }
-  }
-}
-
+template <class Copier>
 __global__ void __launch_bounds__(kBlock, kBlocksPerMultiprocessor)
-    copy_from_device(Segments segments, const __grid_constant__ Columns columns, int64_t capacity,
-                     DeviceFaults faults) {
+    copy_from_device(Segments segments, Copier copier, int64_t capacity) {
   if (segments.edges() > capacity) return;
   const Share share(segments.steps(), kDepth * kWarp);
   walk<kDepth>(segments, share.begin, share.end,
-               [&](const Steps<kDepth>& steps) { copy_columns(columns, steps, faults); });
+               [&](const Steps<kDepth>& steps) { copier(steps); });
+  copier.finish();
 }
 
 // A line is 32 consecutive edges; line 0 begins `phase` edges before the array, on a 128-byte
@@ -140,8 +145,8 @@ struct LineEdges {
 };
 
 // Each lane describes one line, and the warp then reads the lines one after another.
-__device__ void copy_lines(const PinnedLists& lists, const Steps<1>& line, const Columns& columns,
-                           DeviceFaults faults) {
+template <class Copier>
+__device__ void copy_lines(const PinnedLists& lists, const Steps<1>& line, const Copier& copier) {
   int64_t segment = 0;
   int64_t first_edge = 0;
   int64_t edge_to_slot = 0;
@@ -167,19 +172,20 @@ __device__ void copy_lines(const PinnedLists& lists, const Steps<1>& line, const
       edges.segments[u] = from_lane(segment, owner);
       waiting &= waiting - 1;
     }
-    copy_columns(columns, edges, faults);
+    copier(edges);
   }
 }
 
 // Warps take turns along the lines, so that the requests in flight stay close together.
-__global__ void copy_from_pinned(PinnedLists lists, const __grid_constant__ Columns columns,
-                                 int64_t capacity, DeviceFaults faults) {
+template <class Copier>
+__global__ void copy_from_pinned(PinnedLists lists, Copier copier, int64_t capacity) {
   if (lists.columns.edges() > capacity) return;
   const int64_t steps = lists.lines.steps();
   for (int64_t begin = warp_index() * kWarp; begin < steps; begin += thread_count()) {
     walk<1>(lists.lines, begin, smaller(steps, begin + kWarp),
-            [&](const Steps<1>& line) { copy_lines(lists, line, columns, faults); });
+            [&](const Steps<1>& line) { copy_lines(lists, line, copier); });
   }
+  copier.finish();
 }
 
 PinnedLists find_lines(Gpu& gpu, const Segments& columns, VisitOrder order, const Rows& pinned) {
@@ -197,11 +203,8 @@ PinnedLists find_lines(Gpu& gpu, const Segments& columns, VisitOrder order, cons
   return {columns, {offsets, first_lines, columns.count}, order, phase};
 }
 
-const EdgeColumn* first_pinned(std::span<const EdgeColumn> columns) {
-  for (const EdgeColumn& column : columns) {
-    if (column.from.pinned() && column.kind != EdgeColumn::kLabels) return &column;
-  }
-  return nullptr;
+bool crosses_pcie(const EdgeColumn& column) {
+  return column.from.pinned() && column.kind != EdgeColumn::kLabels;
 }
 
 }  // namespace
@@ -209,31 +212,27 @@ const EdgeColumn* first_pinned(std::span<const EdgeColumn> columns) {
 void copy_edges(Gpu& gpu, const Segments& segments, std::span<const EdgeColumn> columns,
                 int64_t capacity, VisitOrder order, int max_pinned_threads) {
   if (segments.count == 0 || capacity == 0) return;
-  const DeviceFaults faults(gpu);
-  const EdgeColumn* pinned = first_pinned(columns);
-  const PinnedLists lists = pinned ? find_lines(gpu, segments, order, pinned->from) : PinnedLists{};
-  for (size_t first = 0; first < columns.size(); first += Columns::kMost) {
-    Columns batch{};
-    batch.count = static_cast<int>(std::min<size_t>(Columns::kMost, columns.size() - first));
-    for (int c = 0; c < batch.count; ++c) {
-      batch.columns[c] = columns[first + c];
-      batch.word_bytes[c] = word_bytes(batch.columns[c]);
-    }
-    if (pinned) {
-      const int threads = max_pinned_threads > 0 ? max_pinned_threads : kDefaultPinnedThreads;
-      const int block = std::clamp(threads / kWarp * kWarp, kWarp, kBlock);
-      launch(gpu, copy_from_pinned, {std::max(threads / block, 1), block}, lists, batch, capacity,
-             faults);
-    } else {
-      const int64_t blocks =
-          blocks_for(gpu, capacity + segments.count, kBlock * kDepth, kBlocksPerMultiprocessor);
-      launch(gpu, copy_from_device, {blocks}, segments, batch, capacity, faults);
-    }
+  const Grid device_grid{
+      blocks_for(gpu, capacity + segments.count, kBlock * kDepth, kBlocksPerMultiprocessor)};
+  const int threads = max_pinned_threads > 0 ? max_pinned_threads : kDefaultPinnedThreads;
+  const int block = std::clamp(threads / kWarp * kWarp, kWarp, kBlock);
+  const Grid pinned_grid{std::max(threads / block, 1), block};
+  std::optional<PinnedLists> lists;
+  for (const EdgeColumn& column : columns) {
+    if (crosses_pcie(column) && !lists) lists = find_lines(gpu, segments, order, column.from);
+    with_copier(column, DeviceFaults(gpu), [&]<class Copier>(const Copier& copier) {
+      if (crosses_pcie(column)) {
+        launch(gpu, copy_from_pinned<Copier>, pinned_grid, *lists, copier, capacity);
+      } else {
+        launch(gpu, copy_from_device<Copier>, device_grid, segments, copier, capacity);
+      }
+    });
   }
 }
 
 void select(Gpu& gpu, const graph::SelectJob& job) {
-  const bool over_pcie = job.graph.indptr.pinned() || first_pinned(job.columns) != nullptr;
+  const bool over_pcie = job.graph.indptr.pinned() ||
+                         std::any_of(job.columns.begin(), job.columns.end(), crosses_pcie);
   const VisitOrder order =
       over_pcie ? address_order(gpu, job.nodes, job.graph.num_dst) : VisitOrder{};
   const Segments segments = find_columns(gpu, job.graph, job.nodes, order, job.out);

@@ -12,14 +12,8 @@ namespace {
 
 using graph::NodeMap;
 
-#ifndef GB_SUB_DEPTH
-#define GB_SUB_DEPTH 4
-#endif
-#ifndef GB_SUB_THREADS
-#define GB_SUB_THREADS 1024
-#endif
-constexpr int kDepth = GB_SUB_DEPTH;
-constexpr int kThreads = GB_SUB_THREADS;
+constexpr int kDepth = 4;
+constexpr int kThreads = 1024;
 constexpr int64_t kMaxFilterBytes = 128 << 10;
 
 struct Scan {
@@ -30,8 +24,8 @@ struct Scan {
   DeviceFaults faults;
 };
 
-// Calls visit(steps, places) over this warp's share; a place is NodeMap::kAbsent for an edge that
-// is not kept.
+// Calls visit(steps, ids, places) over this warp's share; a place is NodeMap::kAbsent for an edge
+// that is not kept.
 template <class Id, class Visit>
 __device__ void look_up_share(const Scan& scan, Visit visit) {
   extern __shared__ uint4 shared_filter[];
@@ -57,7 +51,6 @@ __device__ void look_up_share(const Scan& scan, Visit visit) {
     for (int u = 0; u < kDepth; ++u) {
       const uint32_t code = NodeMap::hash(ids[u]);
       passed[u] = steps.is_edge(u) &&
-                  scan.graph.check_neighbour(steps.source[u], ids[u], scan.faults) &&
                   scan.map.may_hold(reinterpret_cast<const uint32_t*>(shared_filter), code);
       if (passed[u]) probed[u] = *scan.map.first_probe(code);
     }
@@ -65,17 +58,22 @@ __device__ void look_up_share(const Scan& scan, Visit visit) {
     for (int u = 0; u < kDepth; ++u) {
       places[u] = passed[u] ? scan.map.resolve(ids[u], probed[u]) : NodeMap::kAbsent;
     }
-    visit(steps, places);
+    visit(steps, ids, places);
   });
 }
 
 template <class Id>
 __global__ void __launch_bounds__(kThreads) count_kept(Scan scan, int64_t* kept_by_warp) {
   int64_t kept = 0;
-  look_up_share<Id>(scan, [&](const Steps<kDepth>&, const int32_t* places) {
+  const HeldFault<FaultKind::kNeighbourRange> bad_neighbour{};
+  look_up_share<Id>(scan, [&](const Steps<kDepth>& steps, const Id* ids, const int32_t* places) {
 #pragma unroll
-    for (int u = 0; u < kDepth; ++u) kept += places[u] != NodeMap::kAbsent;
+    for (int u = 0; u < kDepth; ++u) {
+      kept += places[u] != NodeMap::kAbsent;
+      scan.graph.check_neighbour(steps.source[u], ids[u], bad_neighbour);
+    }
   });
+  bad_neighbour.report(scan.faults, scan.graph.num_src);
   kept = warp_sum(kept);
   if (lane() == 0) kept_by_warp[warp_index()] = kept;
 }
@@ -103,7 +101,8 @@ __global__ void __launch_bounds__(kThreads)
     out.indptr.set(scan.segments.count, edges);
     *total = edges;
   }
-  look_up_share<Id>(scan, [&](const Steps<kDepth>& steps, const int32_t* places) {
+  const HeldFault<FaultKind::kValueOverflow> overflow{};
+  look_up_share<Id>(scan, [&](const Steps<kDepth>& steps, const Id*, const int32_t* places) {
 #pragma unroll
     for (int u = 0; u < kDepth; ++u) {
       const unsigned kept = __ballot_sync(kAllLanes, places[u] != NodeMap::kAbsent);
@@ -113,11 +112,11 @@ __global__ void __launch_bounds__(kThreads)
       if (places[u] == NodeMap::kAbsent || slot >= out.capacity) continue;
       if (out.indices.present()) out.indices.set(slot, places[u]);
       if (out.edge_ids.present()) {
-        out.edge_ids.set_checked(slot, scan.graph.edge_ids.or_position(steps.source[u]),
-                                 scan.faults);
+        out.edge_ids.set_checked(slot, scan.graph.edge_ids.or_position(steps.source[u]), overflow);
       }
     }
   });
+  overflow.report(scan.faults);
 }
 
 NodeMap build_map(Gpu& gpu, const graph::Csc& graph, const Ids& nodes) {

@@ -28,4 +28,24 @@ struct DeviceFaults {
   FaultChannel channel;
 };
 
+// For hot loops, which a call would cost their registers: holds a thread's first fault of one kind
+// until the loop is over.
+template <FaultKind kKind>
+class HeldFault {
+ public:
+  __device__ void raise(const Fault& fault) const {
+    if (position_ >= 0) return;
+    position_ = fault.position;
+    value_ = fault.value;
+  }
+
+  __device__ void report(const DeviceFaults& faults, int64_t limit = 0) const {
+    if (position_ >= 0) faults.raise({kKind, position_, value_, limit});
+  }
+
+ private:
+  mutable int64_t position_ = -1;
+  mutable int64_t value_ = 0;
+};
+
 }  // namespace gb::cuda

@@ -10,7 +10,8 @@ static void verify_columns(const Dataset* data, gb_array nodes, const int64_t* l
     const int64_t node = id_at(nodes, i);
     expect(id_at(indptr, i) == slot, "a column starts in the wrong place");
     for (int64_t e = id_at(data->indptr, node); e < id_at(data->indptr, node + 1); ++e) {
-      const int64_t source = local != NULL ? local[id_at(data->indices, e)] : id_at(data->indices, e);
+      const int64_t source =
+          local != NULL ? local[id_at(data->indices, e)] : id_at(data->indices, e);
       if (source < 0) continue;
       expect(slot < indices.rows && id_at(indices, slot++) == source, "an edge is wrong");
     }

@@ -38,7 +38,9 @@ def test_strided_tables_and_ids(backend, rng):
     table = rng.random((40, 40))
     ids = rng.integers(0, 20, 30)
     for part in (np.s_[::2], np.s_[:, 3:9], np.s_[:, ::3], np.s_[:, 5]):
-        assert_same(gb.gather(backend.data(table)[part], backend.ids(ids)[::2]), table[part][ids[::2]])
+        assert_same(
+            gb.gather(backend.data(table)[part], backend.ids(ids)[::2]), table[part][ids[::2]]
+        )
     assert_same(gb.gather(backend.data(table).T, backend.ids(ids)), table.T[ids])
 
 

@@ -49,7 +49,8 @@ int run_on_backends(const Test* tests, int64_t count);
 /* The message must contain `fragment`. */
 #define assert_fails(call, status, fragment) \
   check_status((call), (status), (fragment), __FILE__, __LINE__)
-void check_status(gb_status got, gb_status wanted, const char* fragment, const char* file, int line);
+void check_status(gb_status got, gb_status wanted, const char* fragment, const char* file,
+                  int line);
 
 static inline int on_gpu(const Fixture* f) { return f->backend->device != GB_DEVICE_CPU; }
 

@@ -28,7 +28,12 @@ class Memory:
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        return {"version": 3, "shape": (self._size,), "typestr": "|u1", "data": (self.address, False)}
+        return {
+            "version": 3,
+            "shape": (self._size,),
+            "typestr": "|u1",
+            "data": (self.address, False),
+        }
 
 
 def byte_size(shape: tuple[int, ...], dtype: int) -> int:

@@ -138,7 +138,9 @@ def on_host(view: View, first_row: int = 0) -> "NDArray[Any]":
     """A NumPy copy of a packed array, from that row on."""
     skipped = byte_size((first_row, view.cols), view.dtype)
     tail = view._replace(address=view.address + skipped, rows=view.rows - first_row)
-    copy: NDArray[Any] = _copied(tail, NUMPY.empty((tail.rows, *view.shape[1:]), view.dtype, CPU)).array
+    copy: NDArray[Any] = _copied(
+        tail, NUMPY.empty((tail.rows, *view.shape[1:]), view.dtype, CPU)
+    ).array
     return copy
 
 

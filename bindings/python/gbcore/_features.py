@@ -140,7 +140,9 @@ class FeatureStore:
             if rows.shape != shape:
                 raise ArgumentError(f"out has shape {rows.shape}, but needs {shape}")
             if device is not None and device_code(device) != rows.device:
-                raise ArgumentError(f"device = {device!r}, but out is on {device_name(rows.device)}")
+                raise ArgumentError(
+                    f"device = {device!r}, but out is on {device_name(rows.device)}"
+                )
         call = Call(rows, wanted)
         return call.ctx, call.ordered(wanted, "ids"), rows
 

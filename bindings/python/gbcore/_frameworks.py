@@ -87,7 +87,9 @@ class Framework:
 
     def from_bytes(self, raw: "NDArray[np.uint8]", shape: tuple[int, ...], dtype: int) -> View:
         """A host array over this memory."""
-        return self._view(raw.view(numpy_dtype(dtype)).reshape(shape), raw.ctypes.data, shape, dtype)
+        return self._view(
+            raw.view(numpy_dtype(dtype)).reshape(shape), raw.ctypes.data, shape, dtype
+        )
 
     def _view(
         self,
