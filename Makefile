@@ -26,7 +26,7 @@ LIBRARY := $(BUILD)/$(SONAME)
 
 WARNINGS    := -Wall -Wextra -Wno-missing-field-initializers
 LIB_FLAGS   := -std=c++20 -Iinclude -Ilib -I. -DGB_CUDA=$(CUDA)
-HOST_FLAGS  := -fPIC -fvisibility=hidden -ffp-contract=off -pthread
+HOST_FLAGS  := -fPIC -fvisibility=hidden -pthread
 USER_CFLAGS := -std=c99 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 USER_LIBS   := -L$(BUILD) -lgbcore -lm -pthread -Wl,-rpath,'$$ORIGIN/..'
 LIBS        := -l:liburing.a -pthread
@@ -46,7 +46,7 @@ else
   WARNINGS += -Wno-unused-parameter
 endif
 
-.PHONY: all install clean python demo test test-programs run-tests bench lint FORCE
+.PHONY: all install clean python demo test test-programs run-tests bench bench-matrix lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -102,7 +102,7 @@ $(PACKAGE)/$(SONAME): $(LIBRARY)
 $(BUILD)/obj/capi.c: $(wildcard bindings/python/swig/* include/gbcore/*.h)
 	@PYTHON='$(PYTHON)' SWIG='$(SWIG)' scripts/requirements.sh check python
 	@mkdir -p $(@D) $(PACKAGE)
-	$(SWIG) -python -Iinclude -interface _gbcore -outdir $(PACKAGE) -o $@ bindings/python/swig/capi.i
+	$(SWIG) -python -DSWIGWORDSIZE64 -Iinclude -interface _gbcore -outdir $(PACKAGE) -o $@ bindings/python/swig/capi.i
 
 $(PACKAGE)/_gbcore.abi3.so: $(BUILD)/obj/capi.c | $(LIBRARY)
 	$(CC) -shared -fPIC -fvisibility=hidden -DPy_LIMITED_API=0x030A0000 -Iinclude -Ibindings/python/swig \
@@ -148,16 +148,33 @@ test:
 
 run-tests:
 	@for program in $(TESTS); do echo $$program; $$program 2>&1 || exit; done
+	@for simd in avx2 portable; do for program in knn knn_bounds; do echo $$program $$simd; \
+	  GBCORE_SIMD=$$simd GBCORE_BACKEND=cpu $(BUILD)/tests/$$program 2>&1 || exit; done; done
 	PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
-bench: bench-cpu bench-disk bench-gpu
+$(BUILD)/bench/knn: $(BUILD)/obj/bench/matrix/knn.cpp.o $(BUILD)/obj/bench/matrix/device.cu.o | all
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $^ $(USER_LIBS) $(LIBS) -lbenchmark -o $@
+
+bench:
+	@for group in cpu disk gpu matrix; do $(MAKE) --no-print-directory bench-$$group || exit; done
+
+bench-matrix:
+ifeq ($(CUDA),1)
+	@$(INSTALL_NEEDS) library matrix
+	@$(PARALLEL) $(BUILD)/bench/knn
+	$(BUILD)/bench/knn --benchmark_out=$(BUILD)/bench/matrix.json $(MATRIX_FLAGS)
+else
+	@echo 'knn matrix: skipped, this build has no CUDA'
+endif
+
 bench-%:
 	@$(INSTALL_NEEDS) library bench
 	@$(PARALLEL) python
 	PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench $* $(BENCH_FLAGS)
 
 lint:
-	@$(INSTALL_NEEDS) library test lint
+	@$(INSTALL_NEEDS) library test matrix lint
 	VENV='$(VENV)' LIB_FLAGS='$(LIB_FLAGS)' USER_CFLAGS='$(USER_CFLAGS)' scripts/lint.sh
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -47,7 +47,7 @@ def gpu_ms(contenders: Mapping[str, Contender], rounds: int = 41) -> dict[str, f
     """
     torch.cuda.synchronize()
     finish = torch.cuda.current_stream().synchronize
-    times = {}
+    times: dict[str, float] = {}
     for name, contender in contenders.items():
         count = rounds if name == "gbcore" else max(3, rounds // 8)
         times |= median_ms({name: contender}, count, finish, warm_up=min(count, NODE_SETS))

@@ -32,6 +32,10 @@ def check(condition: Any, row: str) -> None:
         raise SystemExit(f"{row}: gbcore's result is wrong")
 
 
+def recall(found: Any, truth: Any) -> float:
+    return round(float((found[:, :, None] == truth[:, None, :]).any(2).mean()), 4)
+
+
 def median_ms(
     contenders: Mapping[str, Contender],
     rounds: int,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # requirements.sh check|install GROUP...
-# Names, or installs, what the groups lack: library, python, test, bench, lint.
+# Names, or installs, what the groups lack: library, python, test, bench, matrix, lint.
 set -euo pipefail
 
 action=$1
@@ -46,6 +46,9 @@ for group; do
     bench)
       has fio || missing+=(fio)
       need_venv bench
+      ;;
+    matrix)
+      has_header benchmark/benchmark.h || missing+=(libbenchmark-dev)
       ;;
     lint)
       has clang-format || missing+=(clang-format)

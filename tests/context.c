@@ -1,5 +1,4 @@
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/graphs.h"
@@ -147,10 +146,8 @@ static void threaded_context_survives_fork(Fixture* f) {
   const int same = gb_subgraph(f->ctx, graph, nodes, &after) == GB_OK &&
                    memcmp(before.indices.data, after.indices.data, host.indices.count * 4) == 0;
   if (child == 0) _exit(!same);
-  int status = -1;
-  waitpid(child, &status, 0);
+  assert_child_succeeds(child);
   assert_true(same);
-  assert_int_equal(status, 0);
 }
 
 int main(void) {

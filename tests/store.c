@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/stores.h"
@@ -136,7 +136,7 @@ static void axis_may_pass_two_to_the_31(Fixture* f) {
   char header[128] = "\x93NUMPY\1\0\x76\0";
   memset(header + 10, ' ', sizeof header - 10);
   const char* dict = "{'descr': '|u1', 'fortran_order': False, 'shape': (2147483649,)}";
-  memcpy(header + 10, dict, strlen(dict));
+  header[10 + sprintf(header + 10, "%s", dict)] = ' ';
   const char* path = write_file(f, ".npy", header, sizeof header);
   const int fd = open(path, O_WRONLY);
   assert_int_equal(pwrite(fd, "*", 1, (int64_t)sizeof header + last), 1);
@@ -158,12 +158,6 @@ static int reads_first_row(Fixture* f, const gb_store* store, RowsFile file) {
                  gb_request_wait(pending, 60000) == GB_OK;
   gb_request_free(pending);
   return ok && memcmp(out.data, file.data + *(int64_t*)ids->data * file.width, file.width) == 0;
-}
-
-static void assert_child_succeeds(pid_t child) {
-  int status = -1;
-  waitpid(child, &status, 0);
-  assert_int_equal(status, 0);
 }
 
 static void store_survives_fork(Fixture* f) {

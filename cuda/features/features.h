@@ -7,8 +7,8 @@ namespace gb::cuda {
 // out[i] = table[ids[i]]
 GB_CUDA_FUNCTION(void gather(Gpu& gpu, const Rows& table, const Ids& ids, const Rows& out));
 
-// Copies row i of `rows` to `out + offsets[i]`. Each offset is a multiple of `offset_step`.
-GB_CUDA_FUNCTION(void scatter(Stream stream, const Rows& rows, const int64_t* offsets,
+// Copies row i of `pieces` to `out + offsets[i]`. Each offset is a multiple of `offset_step`.
+GB_CUDA_FUNCTION(void scatter(Stream stream, const Rows& pieces, const int64_t* offsets,
                               int64_t offset_step, char* out));
 
 }  // namespace gb::cuda

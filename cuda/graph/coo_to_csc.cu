@@ -23,16 +23,7 @@ void sort_edges(Gpu& gpu, Ids src, Ids dst, int64_t num_src, int64_t num_dst,
   });
   const Pairs<Word> sorted = sort_pairs(gpu, given, edges, bits_for(num_dst));
   for_each(gpu, num_dst + 1, [=] __device__(int64_t column) {
-    int64_t low = 0;
-    for (int64_t high = edges; low < high;) {
-      const int64_t middle = (low + high) / 2;
-      if (sorted.keys[middle] < static_cast<uint64_t>(column)) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    out.indptr.set(column, low);
+    out.indptr.set(column, sorted.count_below(column, edges));
   });
   for_each(gpu, edges, [=] __device__(int64_t slot) {
     const auto e = static_cast<int64_t>(sorted.values[slot]);

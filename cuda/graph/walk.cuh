@@ -25,20 +25,6 @@ struct Steps {
   }
 };
 
-// The list that holds `step`, by a 32-way search.
-__device__ inline int64_t find_segment(const graph::Segments& segments, int64_t step) {
-  int64_t low = 0;
-  for (int64_t size = segments.count; size > 1;) {
-    const int64_t stride = (size + kWarp - 1) / kWarp;
-    const int64_t ahead = lane() * stride;
-    const bool reached = ahead < size && segments.opening_step(low + ahead) <= step;
-    const int64_t skipped = (__popc(__ballot_sync(kAllLanes, reached)) - 1) * stride;
-    low += skipped;
-    size = smaller(stride, size - skipped);
-  }
-  return low;
-}
-
 // Calls visit(Steps) for the steps [begin, end), with the whole warp converged.
 template <int kDepth, class Visit>
 __device__ void walk(const graph::Segments& segments, int64_t begin, int64_t end, Visit visit) {
@@ -55,7 +41,8 @@ __device__ void walk(const graph::Segments& segments, int64_t begin, int64_t end
                  segments.opening_step(smaller(first + kWarp, segments.count))};
   };
 
-  int64_t first_segment = find_segment(segments, begin);
+  int64_t first_segment =
+      last_reached(segments.count, [&](int64_t i) { return segments.opening_step(i) <= begin; });
   Group next = load(first_segment);
   for (int64_t at = begin; at < end; first_segment += kWarp) {
     const Group group = next;

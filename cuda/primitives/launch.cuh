@@ -72,6 +72,40 @@ __device__ T warp_sum(T value) {
   return value;
 }
 
+__device__ inline int warp_total(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(kAllLanes, value);
+#else
+  return warp_sum(value);
+#endif
+}
+
+// Includes the lane's own value.
+template <class T>
+__device__ T warp_prefix_sum(T value) {
+  for (int step = 1; step < kWarp; step *= 2) {
+    const T below = __shfl_up_sync(kAllLanes, value, step);
+    if (lane() >= step) value += below;
+  }
+  return value;
+}
+
+// The last i in [0, count) for which reached(i), which holds for 0 and for all up to some i.
+// The whole warp searches, 32 ways at a time.
+template <class Reached>
+__device__ int64_t last_reached(int64_t count, Reached reached) {
+  int64_t low = 0;
+  while (count > 1) {
+    const int64_t stride = (count + kWarp - 1) / kWarp;
+    const int64_t ahead = lane() * stride;
+    const unsigned votes = __ballot_sync(kAllLanes, ahead < count && reached(low + ahead));
+    const int64_t skipped = (__popc(votes) - 1) * stride;
+    low += skipped;
+    count = smaller(stride, count - skipped);
+  }
+  return low;
+}
+
 __device__ inline unsigned warp_or(unsigned bits) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_or_sync(kAllLanes, bits);

@@ -9,6 +9,20 @@ template <class Word>
 struct Pairs {
   Word* keys;
   Word* values;
+
+  // Among the first `count`, once they are sorted.
+  __device__ int64_t count_below(uint64_t key, int64_t count) const {
+    int64_t low = 0;
+    while (low < count) {
+      const int64_t middle = (low + count) / 2;
+      if (keys[middle] < key) {
+        low = middle + 1;
+      } else {
+        count = middle;
+      }
+    }
+    return low;
+  }
 };
 
 // A stable sort by the keys' low `bits`. The result is in `pairs` or in scratch memory.

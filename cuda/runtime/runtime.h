@@ -66,6 +66,14 @@ inline void require_device(gb_device device) {
   }
 }
 
+// Rows that are pinned only in part count as pageable.
+inline Location locate(const Rows& rows) {
+  const Location first = locate(rows.data);
+  const bool in_part = first.memory == GB_MEMORY_PINNED &&
+                       locate(rows.data + rows.span_bytes() - 1).memory != first.memory;
+  return in_part ? Location{} : first;
+}
+
 inline void copy_async(Stream stream, const void* from, void* to, int64_t bytes) {
   copy_async(stream, {static_cast<char*>(const_cast<void*>(from)), 1, bytes, bytes},
              {static_cast<char*>(to), 1, bytes, bytes});

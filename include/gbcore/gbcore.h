@@ -7,6 +7,7 @@
 #include "gbcore/context.h"
 #include "gbcore/features.h"
 #include "gbcore/graph.h"
+#include "gbcore/knn.h"
 #include "gbcore/memory.h"
 
 #endif

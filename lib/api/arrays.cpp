@@ -34,8 +34,13 @@ const Argument& Argument::vector_of_ids() const {
           ", but must be int32 or int64");
   require(cols == 1, name, " has ", cols, " columns, but must have 1");
   require(rows.packed(), name, " has a row_stride, but must be packed");
-  require(rows.count == 0 || reinterpret_cast<uintptr_t>(rows.data) % rows.row_bytes == 0, name,
-          " is not aligned to its ", rows.row_bytes, "-byte elements");
+  return aligned();
+}
+
+const Argument& Argument::aligned() const {
+  const int size = describe(dtype).size;
+  require(rows.count == 0 || (reinterpret_cast<intptr_t>(rows.data) | rows.stride) % size == 0,
+          name, " is not aligned to its ", size, "-byte elements");
   return *this;
 }
 

@@ -14,6 +14,7 @@ struct Argument {
 
   // Further checks, which return the argument.
   const Argument& vector_of_ids() const;
+  const Argument& aligned() const;
   const Argument& with_rows(int64_t count, const char* why) const;
   const Argument& with_room_for(int64_t count) const;
   const Argument& with_rows_like(gb_dtype row_dtype, int64_t row_cols, const char* source) const;

@@ -12,6 +12,7 @@ Call::~Call() {
   if (on_gpu()) {
     gpu().abandon_call();
     gpu().scratch().end_call(keep);
+    gpu().staging().end_call(keep);
   }
   ctx_.scratch().end_call(keep);
 }
@@ -26,12 +27,8 @@ Rows Call::located(const Argument& array) const {
   rows.memory = GB_MEMORY_DEVICE;
   if (rows.span_bytes() == 0) return rows;
 
-  const cuda::Location first = cuda::locate(rows.data);
+  const cuda::Location first = cuda::locate(rows);
   rows.memory = first.memory;
-  // Memory may be pinned only in part.
-  if (rows.pinned() && cuda::locate(rows.data + rows.span_bytes() - 1).memory != first.memory) {
-    rows.memory = GB_MEMORY_HOST;
-  }
   const bool either = rows.pinned() || rows.memory == GB_MEMORY_MANAGED;
   if (!either && first.device != array.device) {
     fail(GB_ERR_ARGUMENT, array.name, " is said to be on ", device_name(array.device),

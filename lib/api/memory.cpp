@@ -1,7 +1,6 @@
 #include <memory>
 
 #include "api/call.h"
-#include "runtime/thread_pool.h"
 
 using namespace gb;
 using namespace gb::api;
@@ -10,22 +9,6 @@ struct gb_buffer {
   Buffer owned;
   void* pinned_in_place = nullptr;
 };
-
-namespace {
-
-void copy_on_host(int threads, const Rows& from, const Rows& to) {
-  constexpr int64_t kTaskBytes = 4 << 20;
-  if (from.span_bytes() == 0) return;
-  parallel_for(threads, from.count, ceil_div(kTaskBytes, from.row_bytes),
-               [&](int64_t begin, int64_t end) {
-                 const int64_t run = from.packed() && to.packed() ? end - begin : 1;
-                 for (int64_t i = begin; i < end; i += run) {
-                   std::memcpy(to.row(i), from.row(i), run * from.row_bytes);
-                 }
-               });
-}
-
-}  // namespace
 
 gb_status gb_buffer_create(gb_memory memory, gb_device device, int64_t bytes, gb_buffer** buffer) {
   return guard([&] {
@@ -82,11 +65,7 @@ gb_status gb_copy(gb_context* ctx, const gb_array* from, const gb_array* to) {
     const Rows target_rows = call.located(Argument(to, "to")
                                               .with_rows_like(source.dtype, source.cols, "from")
                                               .with_rows(source_rows.count, "as many as from"));
-    if (call.on_gpu()) {
-      call.gpu().copy(source_rows, target_rows);
-    } else {
-      copy_on_host(call.context().threads(), source_rows, target_rows);
-    }
+    call.context().copy(source_rows, target_rows);
     call.finish();
   });
 }

@@ -85,6 +85,14 @@ void Store::read(Context& ctx, const Ids& ids, const Rows& out) const {
   file_.read(ctx.scratch(), prepare(ctx, ctx.scratch(), ids, layout().rows(), out, ready));
 }
 
+void Store::read_range(int threads, int64_t first, const Rows& out) const {
+  Arena scratch;
+  RowRead read{{scratch.take<io::Want>(out.count), static_cast<size_t>(out.count)}, out};
+  for (int64_t i = 0; i < out.count; ++i) read.wants[i] = {first + i, i};
+  read.context_threads = threads;
+  file_.read(scratch, read);
+}
+
 std::shared_ptr<Request> Store::read_async(Context& ctx, const Ids& ids, const Rows& out) const {
   auto request = std::make_shared<Request>(ctx, ids, layout().rows(), out);
   Queue& queue = queue_.get();

@@ -52,6 +52,8 @@ class Store {
 
   // The ids are in host memory. `out` is too, or on the context's GPU.
   void read(Context& ctx, const Ids& ids, const Rows& out) const;
+  // Consecutive rows, into host memory.
+  void read_range(int threads, int64_t first, const Rows& out) const;
   std::shared_ptr<Request> read_async(Context& ctx, const Ids& ids, const Rows& out) const;
 
  private:

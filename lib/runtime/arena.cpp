@@ -17,16 +17,34 @@ void* Arena::take_bytes(int64_t bytes) {
   if (used_ + bytes <= block_.bytes()) {
     data = block_.data() + used_;
   } else {
-    data = overflow_.emplace_back(memory_, device_, bytes).data();
-    ++allocations_;
+    data = take_overflow(bytes);
   }
   used_ += bytes;
   peak_ = std::max(peak_, used_);
   return data;
 }
 
+void* Arena::take_overflow(int64_t bytes) {
+  const auto spare = overflow_.begin() + static_cast<std::ptrdiff_t>(overflows_in_use_);
+  const auto fitting = std::find_if(spare, overflow_.end(), [&](const Buffer& buffer) {
+    return bytes <= buffer.bytes() && buffer.bytes() <= 2 * bytes;
+  });
+  if (fitting != overflow_.end()) {
+    std::iter_swap(spare, fitting);
+  } else {
+    int64_t held = bytes;
+    for (const Buffer& buffer : overflow_) held += buffer.bytes();
+    if (held > std::min(limit_, 2 * (peak_ + bytes))) overflow_.resize(overflows_in_use_);
+    overflow_.emplace_back(memory_, device_, bytes);
+    std::swap(overflow_[overflows_in_use_], overflow_.back());
+    ++allocations_;
+  }
+  return overflow_[overflows_in_use_++].data();
+}
+
 void Arena::end_call(bool grow_to_peak) noexcept {
   overflow_.clear();
+  overflows_in_use_ = 0;
   used_ = 0;
   const int64_t peak = std::exchange(peak_, 0);
   if (!grow_to_peak || peak <= block_.bytes()) return;

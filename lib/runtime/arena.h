@@ -25,11 +25,11 @@ class Arena {
   class Scope {
    public:
     explicit Scope(Arena& arena)
-        : arena_(arena), used_(arena.used_), overflows_(arena.overflow_.size()) {}
+        : arena_(arena), used_(arena.used_), overflows_(arena.overflows_in_use_) {}
     Scope(const Scope&) = delete;
     ~Scope() {
       arena_.used_ = used_;
-      arena_.overflow_.resize(overflows_);
+      arena_.overflows_in_use_ = overflows_;
     }
 
    private:
@@ -49,11 +49,13 @@ class Arena {
 
  private:
   void* take_bytes(int64_t bytes);
+  void* take_overflow(int64_t bytes);
 
   gb_memory memory_;
   gb_device device_;
   Buffer block_;
   std::vector<Buffer> overflow_;
+  size_t overflows_in_use_ = 0;  // the others are kept for the next turn of a loop
   int64_t used_ = 0;
   int64_t peak_ = 0;
   int64_t limit_ = INT64_MAX;

@@ -1,9 +1,31 @@
 #include "runtime/context.h"
 
+#include <cstring>
+
 #include "runtime/error.h"
 #include "runtime/thread_pool.h"
 
 namespace gb {
+
+void copy_on_host(int threads, const Rows& from, const Rows& to) {
+  constexpr int64_t kTaskBytes = 4 << 20;
+  if (from.span_bytes() == 0) return;
+  parallel_for(threads, from.count, ceil_div(kTaskBytes, from.row_bytes),
+               [&](int64_t begin, int64_t end) {
+                 const int64_t run = from.packed() && to.packed() ? end - begin : 1;
+                 for (int64_t i = begin; i < end; i += run) {
+                   std::memcpy(to.row(i), from.row(i), run * from.row_bytes);
+                 }
+               });
+}
+
+void Context::copy(const Rows& from, const Rows& to) {
+  if (gpu_) {
+    gpu_->copy(from, to);
+  } else {
+    copy_on_host(threads_, from, to);
+  }
+}
 
 Context::Context(const gb_context_options& options) {
   require(options.device >= 0, "device = ", options.device, " is negative");
@@ -26,12 +48,16 @@ void Context::set_threads(int threads) {
 
 void Context::set_scratch_limit(int64_t bytes) {
   scratch_.set_limit(bytes);
-  if (gpu_) gpu_->scratch().set_limit(bytes);
+  if (!gpu_) return;
+  gpu_->scratch().set_limit(bytes);
+  gpu_->staging().set_limit(bytes);
 }
 
 void Context::trim() {
   scratch_.trim();
-  if (gpu_) gpu_->scratch().trim();
+  if (!gpu_) return;
+  gpu_->scratch().trim();
+  gpu_->staging().trim();
 }
 
 gb_context_stats Context::stats() const {
@@ -39,8 +65,9 @@ gb_context_stats Context::stats() const {
   stats.host_scratch_bytes = scratch_.held_bytes();
   stats.scratch_allocations = scratch_.allocations();
   if (gpu_) {
+    stats.host_scratch_bytes += gpu_->staging().held_bytes();
     stats.device_scratch_bytes = gpu_->scratch().held_bytes();
-    stats.scratch_allocations += gpu_->scratch().allocations();
+    stats.scratch_allocations += gpu_->scratch().allocations() + gpu_->staging().allocations();
     stats.kernel_launches = gpu_->launches();
     stats.host_waits = gpu_->waits();
   }

@@ -8,6 +8,8 @@
 
 namespace gb {
 
+void copy_on_host(int threads, const Rows& from, const Rows& to);
+
 class Context {
  public:
   explicit Context(const gb_context_options& options);
@@ -16,6 +18,9 @@ class Context {
   bool on_gpu() const { return gpu_ != nullptr; }
   Gpu& gpu() const { return *gpu_; }
   Arena& scratch() { return scratch_; }
+
+  // On a GPU this only queues the copy.
+  void copy(const Rows& from, const Rows& to);
 
   int threads() const { return threads_; }
   void set_threads(int threads);

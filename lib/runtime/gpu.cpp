@@ -21,6 +21,7 @@ Gpu::Gpu(gb_device device, cuda::Stream stream)
       traits_(cuda::device_traits(device)),
       stream_(stream),
       scratch_(GB_MEMORY_DEVICE, device),
+      staging_(GB_MEMORY_PINNED, device),
       mailbox_(GB_MEMORY_PINNED, device, sizeof(Mailbox)),
       records_(GB_MEMORY_DEVICE, device, kChannels * sizeof(FaultRecord)) {
   mailbox() = {};

@@ -43,6 +43,8 @@ class Gpu {
   cuda::Stream stream() const { return stream_; }
   void set_stream(cuda::Stream stream);
   Arena& scratch() { return scratch_; }
+  // Pinned scratch memory, for data on its way to the device.
+  Arena& staging() { return staging_; }
 
   void begin_call(bool deferred);
   // Marks the end of the work of a call that does not wait.
@@ -88,6 +90,7 @@ class Gpu {
   cuda::DeviceTraits traits_;
   cuda::Stream stream_;
   Arena scratch_;
+  Arena staging_;
   Buffer mailbox_;
   Buffer records_;
   cuda::Event pending_work_;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const Backend kBackends[] = {
@@ -88,6 +89,12 @@ void* temporary(Fixture* f, int64_t bytes) {
   void* data = calloc(bytes > 0 ? bytes : 1, 1);
   defer(f, free, data);
   return data;
+}
+
+void assert_child_succeeds(int pid) {
+  int status = -1;
+  waitpid(pid, &status, 0);
+  assert_int_equal(status, 0);
 }
 
 static void remove_file(void* path) { unlink(path); }

@@ -28,6 +28,7 @@ from ._errors import (
 )
 from ._features import FeatureStore, PendingRead, StoreStats, open_features
 from ._graph import Graph, Selection, Subgraph, indptr_to_coo
+from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
 from ._tables import gather, pin, save_aligned, to_device
 
 __version__ = f"{_capi.GB_VERSION_MAJOR}.{_capi.GB_VERSION_MINOR}.{_capi.GB_VERSION_PATCH}"
@@ -41,8 +42,11 @@ __all__ = [
     "FeatureStore",
     "FileError",
     "FileFormatError",
+    "FlatIndex",
     "Graph",
+    "IVFFlatIndex",
     "IdError",
+    "Index",
     "OutOfMemoryError",
     "PendingRead",
     "Selection",
@@ -55,6 +59,9 @@ __all__ = [
     "gather",
     "get_num_threads",
     "indptr_to_coo",
+    "knn",
+    "knn_graph",
+    "load_index",
     "open_features",
     "pin",
     "release_scratch",

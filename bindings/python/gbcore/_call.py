@@ -72,21 +72,26 @@ def output_of(given: Any, name: str) -> View:
 class Call:
     """Runs on the device of the first of its views that is on a GPU, on that view's stream.
 
-    Results are like the first view: of its framework and on its device.
+    If none is, it runs on `device`. Results are like the first view: of its framework and on
+    its device.
     """
 
     __slots__ = ("ctx", "device", "framework", "result_device", "stream", "stream_owner")
 
-    def __init__(self, first: View, *others: View, may_defer: bool = False) -> None:
+    def __init__(
+        self, first: View, *others: View, device: int = CPU, may_defer: bool = False
+    ) -> None:
         leader = first
         for view in others:
             if leader.device == CPU:
                 leader = view
-        self.device = leader.device
         self.result_device = first.device
         self.framework = first.framework if first.device != CPU else first.framework.on(CPU)
-        self.stream_owner = leader.framework
-        self.stream = 0 if self.device == CPU else leader.framework.stream(self.device)
+        self.device, self.stream = device, 0
+        self.stream_owner: Framework = DLPACK
+        if leader.device != CPU:
+            self.device, self.stream_owner = leader.device, leader.framework
+            self.stream = leader.framework.stream(leader.device)
         may_defer = may_defer and first.device != CPU and first.framework.has_streams
         self.ctx = context(self.device, self.stream, may_defer)
 

@@ -3,6 +3,7 @@
 import errno
 import operator
 import os
+import secrets
 from collections.abc import Mapping
 from typing import Any, NoReturn, TypeVar
 
@@ -100,6 +101,11 @@ def integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:
         limit = f"at least {low}" if number < low else f"at most {high}"
         raise ArgumentError(f"{name} = {number}, but must be {limit}")
     return number
+
+
+def seed_of(seed: Any) -> int:
+    """None draws a fresh one."""
+    return secrets.randbits(64) if seed is None else integer("seed", seed, 0, 2**64 - 1)
 
 
 def choice(name: str, value: Any, choices: Mapping[Any, T]) -> T:

@@ -60,7 +60,8 @@ class Graph:
     """Column v lists the sources of the edges into v: `indices[indptr[v]:indptr[v + 1]]`.
 
     The arrays are borrowed, and must not change afterwards. Without `edge_ids`, an edge's id is its
-    position. `num_src` defaults to the number of columns. `validate=False` skips the O(edges) check.
+    position. `num_src` defaults to the number of columns. `validate=False` skips the O(edges)
+    check.
     """
 
     def __init__(

@@ -61,9 +61,10 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 %typemap(in, numinputs=0) int32_t* count (int32_t value = 0), gb_memory* memory (int32_t value = 0) {
   $1 = &value;
 }
-%typemap(argout) int32_t* count, gb_memory* memory {
+%typemap(in, numinputs=0) int64_t* removed (int64_t value = 0) { $1 = &value; }
+%typemap(argout) int32_t* count, gb_memory* memory, int64_t* removed {
   Py_DECREF($result);
-  $result = PyLong_FromLong(*$1);
+  $result = PyLong_FromLongLong(*$1);
 }
 
 void set_error_raiser(PyObject* raiser);
@@ -96,6 +97,12 @@ SIZED_STRUCT(gb_store_options)
 SIZED_STRUCT(gb_store_info)
 SIZED_STRUCT(gb_store_stats)
 SIZED_STRUCT(gb_save_options)
+SIZED_STRUCT(gb_index_options)
+SIZED_STRUCT(gb_index_info)
+SIZED_STRUCT(gb_search_options)
+SIZED_STRUCT(gb_search_output)
+SIZED_STRUCT(gb_knn_options)
+SIZED_STRUCT(gb_knn_graph_options)
 %ignore gb_array;
 %ignore gb_edge_data;
 
@@ -110,3 +117,4 @@ SIZED_STRUCT(gb_save_options)
 %include "gbcore/memory.h"
 %include "gbcore/graph.h"
 %include "gbcore/features.h"
+%include "gbcore/knn.h"

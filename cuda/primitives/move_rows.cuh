@@ -1,15 +1,13 @@
 // Moves rows between computed addresses, in the widest words that their alignment allows. Threads
 // cover the words of consecutive rows, so short and long rows both fill every warp. From pinned
 // memory, each row is padded out to whole 128-byte lines and rows go in address order.
+#pragma once
+
 #include <initializer_list>
 
-#include "cuda/features/features.h"
-#include "cuda/primitives/faults.cuh"
 #include "cuda/primitives/launch.cuh"
-#include "cuda/primitives/sort.cuh"
 
-namespace gb::cuda {
-namespace {
+namespace gb::cuda::rows {
 
 constexpr int kDepth = 4;  // loads in flight per thread
 constexpr int kTileWords = kBlock * kDepth;
@@ -67,16 +65,16 @@ __global__ void __launch_bounds__(kBlock) move_rows_kernel(Shape shape, Locate l
 }
 
 // The largest power of two, up to `most`, that divides them all.
-int64_t common_alignment(std::initializer_list<int64_t> values, int64_t most) {
+inline int64_t common_alignment(std::initializer_list<int64_t> values, int64_t most) {
   for (const int64_t value : values) most |= value;
   return most & -most;
 }
 
-int64_t address(const void* data) { return reinterpret_cast<intptr_t>(data); }
+inline int64_t address(const void* data) { return reinterpret_cast<intptr_t>(data); }
 
 // `from` gives the sources' size, alignment and memory; each target is a multiple of `to_step`.
 template <class Queue, class Locate>
-void move_rows(Queue& queue, int64_t rows, const Rows& from, int64_t to_step, Locate locate) {
+void move(Queue& queue, int64_t rows, const Rows& from, int64_t to_step, Locate locate) {
   const int64_t word_bytes =
       common_alignment({address(from.data), from.stride, from.row_bytes, to_step}, 16);
   Shape shape{rows, from.row_bytes, from.row_bytes / word_bytes, 0};
@@ -97,39 +95,4 @@ void move_rows(Queue& queue, int64_t rows, const Rows& from, int64_t to_step, Lo
   }
 }
 
-struct LocateGathered {
-  Rows table;
-  Ids ids;
-  Rows out;
-  VisitOrder order;
-  DeviceFaults faults;
-
-  __device__ Move operator()(int64_t rank) const {
-    const int64_t i = order[rank];
-    const int64_t id = ids[i];
-    if (in_range(id, table.count)) return {table.row(id), out.row(i)};
-    faults.raise({FaultKind::kRowRange, i, id, table.count});
-    return {};
-  }
-};
-
-}  // namespace
-
-void gather(Gpu& gpu, const Rows& table, const Ids& ids, const Rows& out) {
-  const VisitOrder order = table.pinned() ? address_order(gpu, ids, table.count) : VisitOrder{};
-  const LocateGathered locate{table, ids, out, order, DeviceFaults(gpu)};
-  if (table.row_bytes == 0) {  // Nothing moves, but bad ids are still faults.
-    for_each(gpu, ids.count, [=] __device__(int64_t rank) { locate(rank); });
-  } else {
-    move_rows(gpu, ids.count, table, address(out.data) | out.stride, locate);
-  }
-}
-
-void scatter(Stream stream, const Rows& rows, const int64_t* offsets, int64_t offset_step,
-             char* out) {
-  move_rows(stream, rows.count, rows, address(out) | offset_step, [=] __device__(int64_t i) {
-    return Move{rows.row(i), out + offsets[i]};
-  });
-}
-
-}  // namespace gb::cuda
+}  // namespace gb::cuda::rows

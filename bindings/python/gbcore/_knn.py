@@ -1,0 +1,319 @@
+"""Nearest neighbours."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _capi as c
+from ._call import Call, ids_of, moved, on_host, view_of
+from ._context import Handle, context
+from ._errors import ArgumentError, choice, encoded_path, integer, seed_of
+from ._features import FeatureStore
+from ._frameworks import View
+from ._graph import Graph
+from ._locks import SharedLock
+from ._pickling import picklable
+from ._types import CPU, INT64, NUMPY_DTYPES, device_code, device_name, dtype_code
+
+_METRICS = {"l2": c.GB_METRIC_L2, "ip": c.GB_METRIC_IP, "cosine": c.GB_METRIC_COSINE}
+
+
+def _vectors(given: Any, name: str, call: Call | None = None) -> View:
+    view = view_of(given, name, call)
+    if len(view.shape) != 2:
+        raise ArgumentError(f"{name} has shape {view.shape}, but must be (rows, dimensions)")
+    return view
+
+
+def _source(data: Any, options: Any) -> View | None:
+    """None for a store, which goes into the options instead."""
+    if not isinstance(data, FeatureStore):
+        return _vectors(data, "data")
+    if len(data.shape) != 2:
+        raise ArgumentError(f"data has shape {data.shape}, but must be (rows, dimensions)")
+    options.store = data._handle.pointer
+    return None
+
+
+def _allow(allow: Any, call: Call, id_limit: int) -> View | None:
+    if allow is None:
+        return None
+    view = view_of(allow, "allow", call, packed=True)
+    if view.dtype == c.GB_UINT8 and view.rows == id_limit > 1:
+        raise ArgumentError("allow is uint8, which has a bit per id: cast a mask of ids to bool")
+    return view
+
+
+def _results(call: Call, queries: View, k: Any, id_dtype: Any) -> tuple[Any, tuple[Any, Any]]:
+    shape = (queries.rows, integer("k", k, 1))
+    out = c.gb_search_output()
+    out.distances = distances = call.empty(shape, c.GB_FLOAT32)
+    out.ids = ids = call.empty(shape, INT64 if id_dtype == "int64" else dtype_code("ids", id_dtype))
+    return out, (distances.array, ids.array)
+
+
+def knn(
+    data: Any,
+    queries: Any,
+    k: int,
+    *,
+    metric: str = "l2",
+    allow: Any = None,
+    id_dtype: Any = "int64",
+) -> tuple[Any, Any]:
+    """The exact `k` nearest rows of `data` to each query, as `(distances, ids)`.
+
+    `data` is an array or a FeatureStore. With queries on a GPU, host and file data stream to it.
+    `metric` is "l2" (squared), "ip" (largest first) or "cosine" (1 - cos). `allow` is a bool per
+    id, or uint8 with a bit per id, lowest first. A missing result is id -1, infinitely far.
+    """
+    options = c.gb_knn_options()
+    options.metric = choice("metric", metric, _METRICS)
+    wanted, rows = _vectors(queries, "queries"), _source(data, options)
+    call = Call(wanted, rows or wanted)
+    options.allow = allowed = _allow(allow, call, rows.rows if rows else len(data))
+    out, results = _results(call, wanted, k, id_dtype)
+    c.gb_knn(call.ctx, rows and call.ordered(rows, "data"), wanted, options, out)
+    del allowed  # kept alive until here
+    return results
+
+
+class Index:
+    """What every kind of index offers. Many threads may use one at once."""
+
+    def _adopt(self, pointer: Any, borrowed: Any = None) -> None:
+        self._handle = Handle(pointer, c.gb_index_free, borrowed)
+        self._lock = SharedLock()
+        self._plain_scans = 0
+        self._describe()
+
+    def _describe(self) -> None:
+        info = c.gb_index_info()
+        c.gb_index_get_info(self._handle.pointer, info)
+        self._info = info
+
+    def __len__(self) -> int:
+        return int(self._info.rows)
+
+    def __repr__(self) -> str:
+        shape = f"{len(self)} x {self.dims} {self.dtype}"
+        return f"<gbcore.{type(self).__name__}: {shape}, {self.metric}, {self.device}>"
+
+    @property
+    def dims(self) -> int:
+        return int(self._info.dims)
+
+    @property
+    def dtype(self) -> "np.dtype[Any]":
+        return NUMPY_DTYPES[self._info.dtype]
+
+    @property
+    def metric(self) -> str:
+        return next(name for name, code in _METRICS.items() if code == self._info.metric)
+
+    @property
+    def device(self) -> str:
+        return device_name(self._info.device)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the index owns."""
+        return int(self._info.bytes)
+
+    @property
+    def plain_scans(self) -> int:
+        """How often a GPU has searched for a query without tensor cores, which is slower."""
+        return self._plain_scans
+
+    def _search(
+        self, queries: Any, k: int, n_probes: int, allow: Any, id_dtype: Any
+    ) -> tuple[Any, Any]:
+        wanted = _vectors(queries, "queries")
+        call = Call(wanted, device=self._info.device)
+        options = c.gb_search_options()
+        options.n_probes = n_probes
+        options.allow = allowed = _allow(allow, call, self._info.id_limit)
+        out, results = _results(call, wanted, k, id_dtype)
+        with self._lock:
+            c.gb_index_search(call.ctx, self._handle.pointer, wanted, options, out)
+        del allowed  # kept alive until here
+        self._plain_scans += out.plain_scans
+        return results
+
+
+class FlatIndex(Index):
+    """Exact search over `data`, an array or FeatureStore, which is borrowed and must not change."""
+
+    def __init__(self, data: Any, *, metric: str = "l2") -> None:
+        options = c.gb_index_options()
+        options.metric = choice("metric", metric, _METRICS)
+        rows = _source(data, options)
+        self._data: View | FeatureStore = rows or data
+        ctx = Call(rows).ctx if rows else context(CPU)
+        self._adopt(c.gb_index_create(ctx, rows, options), self._data)
+
+    def search(
+        self, queries: Any, k: int, *, allow: Any = None, id_dtype: Any = "int64"
+    ) -> tuple[Any, Any]:
+        """As `gbcore.knn`."""
+        return self._search(queries, k, 0, allow, id_dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        data = picklable(self._data) if isinstance(self._data, View) else self._data
+        return _flat_index, (data, self.metric)
+
+
+def _flat_index(data: Any, metric: str) -> FlatIndex:
+    return FlatIndex(data, metric=metric)
+
+
+class IVFFlatIndex(Index):
+    """A copy of `data` in `n_lists` lists, of which a search reads only the nearest few.
+
+    It lives on `device`, by default that of `data`. Rows are numbered from 0 unless `ids` is given.
+    k-means runs `iterations` rounds on a sample of `train_rows`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        n_lists: int,
+        *,
+        metric: str = "l2",
+        ids: Any = None,
+        seed: int | None = 0,
+        device: Any = None,
+        train_rows: int | None = None,
+        iterations: int | None = None,
+    ) -> None:
+        options = c.gb_index_options()
+        options.kind = c.GB_INDEX_IVF_FLAT
+        options.metric = choice("metric", metric, _METRICS)
+        options.n_lists = integer("n_lists", n_lists, 1)
+        options.seed = seed_of(seed)
+        if train_rows is not None:
+            options.train_rows = integer("train_rows", train_rows, 1)
+        if iterations is not None:
+            options.iterations = integer("iterations", iterations, 1, 2**31 - 1)
+        rows = _source(data, options)
+        home = (rows.device if rows else CPU) if device is None else device_code(device)
+        if rows and rows.device not in (CPU, home):
+            rows = moved(rows, CPU)
+        call = Call(rows or view_of(np.empty(0), "data"), device=home)
+        options.ids = given = None if ids is None else _host_ids(ids)
+        self._adopt(c.gb_index_create(call.ctx, rows, options))
+        del given  # kept alive until here
+
+    @property
+    def n_lists(self) -> int:
+        return int(self._info.n_lists)
+
+    @property
+    def list_sizes(self) -> "NDArray[np.int64]":
+        with self._lock:
+            sizes = self._info.list_sizes
+            return np.array([c.int64_at(sizes, i) for i in range(self.n_lists)], np.int64)
+
+    def search(
+        self,
+        queries: Any,
+        k: int,
+        *,
+        n_probes: int = 20,
+        allow: Any = None,
+        id_dtype: Any = "int64",
+    ) -> tuple[Any, Any]:
+        """As `gbcore.knn`, among the rows of the `n_probes` lists nearest to each query."""
+        return self._search(queries, k, integer("n_probes", n_probes, 1), allow, id_dtype)
+
+    def add(self, rows: Any, *, ids: Any = None) -> None:
+        """Without `ids`, rows are numbered on from the count of rows ever added."""
+        added = _vectors(rows, "rows")
+        if added.device not in (CPU, self._info.device):
+            added = moved(added, CPU)
+        given = None if ids is None else _host_ids(ids)
+        call = Call(added, device=self._info.device)
+        with self._lock.exclusive():
+            try:
+                c.gb_index_add(call.ctx, self._handle.pointer, added, given)
+            finally:
+                self._describe()
+
+    def remove(self, ids: Any) -> int:
+        """Removes every row with one of these ids, and returns how many there were."""
+        unwanted = _host_ids(ids)
+        with self._lock.exclusive():
+            try:
+                ctx = context(self._info.device)
+                return int(c.gb_index_remove(ctx, self._handle.pointer, unwanted))
+            finally:
+                self._describe()
+
+    def save(self, path: "str | bytes | os.PathLike[Any]") -> None:
+        """Writes one file, which replaces `path` atomically and loads on either back end."""
+        with self._lock:
+            c.gb_index_save(context(self._info.device), self._handle.pointer, encoded_path(path))
+
+    def to(self, device: Any) -> "IVFFlatIndex":
+        """A copy on that device, made through a temporary file."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(Path(folder, "index"))
+            return load_index(Path(folder, "index"), device=device)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(Path(folder, "index"))
+            return _load_bytes, (Path(folder, "index").read_bytes(), self.device)
+
+
+def _host_ids(ids: Any) -> View:
+    return moved(ids_of(ids, "ids"), CPU)
+
+
+def load_index(path: "str | bytes | os.PathLike[Any]", *, device: Any = "cpu") -> IVFFlatIndex:
+    """The index that `save` wrote."""
+    index = IVFFlatIndex.__new__(IVFFlatIndex)
+    index._adopt(c.gb_index_load(context(device_code(device)), encoded_path(path)))
+    return index
+
+
+def _load_bytes(saved: bytes, device: str) -> IVFFlatIndex:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "index").write_bytes(saved)
+        return load_index(Path(folder, "index"), device=device)
+
+
+def _segments(batch: Any, rows: int) -> View:
+    labels = on_host(ids_of(batch, "batch"))
+    if len(labels) != rows:
+        raise ArgumentError(f"batch has {len(labels)} entries, but data has {rows} rows")
+    falls = np.flatnonzero(labels[1:] < labels[:-1])
+    if len(falls):
+        raise ArgumentError(f"batch must be sorted, but falls at entry {falls[0] + 1}")
+    starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+    return ids_of(np.concatenate([[0], starts, [rows]]), "batch")
+
+
+def knn_graph(data: Any, k: int, *, metric: str = "l2", batch: Any = None) -> Graph:
+    """The graph whose column i holds the `k` rows nearest to row i, nearest first, and never i.
+
+    With `batch`, a sorted label for each row, neighbours have the row's own label.
+    """
+    rows = _vectors(data, "data")
+    call = Call(rows)
+    k = integer("k", k, 1)
+    options = c.gb_knn_graph_options()
+    options.metric = choice("metric", metric, _METRICS)
+    sizes = np.array([rows.rows])
+    if batch is not None:
+        options.segments = segments = _segments(batch, rows.rows)
+        sizes = np.diff(segments.array)
+    out = c.gb_csc_output()
+    out.indptr = indptr = call.empty((rows.rows + 1,), INT64)
+    out.indices = indices = call.empty((int(sizes @ np.minimum(sizes - 1, k)),), INT64)
+    c.gb_knn_graph(call.ctx, rows, k, options, out)
+    return Graph(indptr.array, call.first_rows(indices, out.num_edges), validate=False)

@@ -1,0 +1,233 @@
+#include "knn/ivf.h"
+
+#include <algorithm>
+
+#include "knn/steps.h"
+#include "runtime/dtype.h"
+
+namespace gb::knn {
+namespace {
+
+constexpr int64_t kDefaultProbes = 20;
+
+std::vector<int64_t> offsets_of(const std::vector<int64_t>& sizes) {
+  std::vector<int64_t> offsets(sizes.size() + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), offsets.begin() + 1);
+  return offsets;
+}
+
+// The largest id plus one.
+int64_t check_ids(const Ids& ids) {
+  int64_t limit = 0;
+  for (int64_t i = 0; i < ids.count; ++i) {
+    if (!in_range(ids[i], INT64_MAX)) {
+      fail(GB_ERR_RANGE, "ids[", i, "] = ", ids[i], " is outside 0 to 2^63 - 2");
+    }
+    limit = std::max(limit, ids[i] + 1);
+  }
+  return limit;
+}
+
+}  // namespace
+
+IvfIndex::IvfIndex(const Worker& worker, const Vectors& data, int64_t n_lists,
+                   const Training& training)
+    : device_(worker.context().device()), metric_(training.metric), dtype_(data.dtype) {
+  allocate_centroids(worker, n_lists, data.dims);
+  train_centroids(worker, data, training, centroids_);
+  encode_centroids(worker);
+  const std::vector<int64_t> empty(n_lists);
+  slots_ = allocate_slots(worker, empty);
+  set_sizes(worker, empty);
+}
+
+void IvfIndex::allocate_centroids(const Worker& worker, int64_t n_lists, int64_t dims) {
+  centroid_storage_ = worker.allocate(n_lists, 4 * dims);
+  centroids_ = Vectors::of_floats(centroid_storage_.data<float>(), n_lists, dims);
+}
+
+void IvfIndex::encode_centroids(const Worker& worker) {
+  centroid_code_storage_ = worker.allocate(1, worker.code_bytes(centroids_));
+  centroid_codes_ = worker.make_codes(metric_, centroids_, centroid_code_storage_.data());
+}
+
+IvfIndex::Slots IvfIndex::allocate_slots(const Worker& worker,
+                                         const std::vector<int64_t>& capacities) const {
+  Slots slots;
+  slots.starts = offsets_of(capacities);
+  const int64_t count = slots.starts.back();
+  const int64_t row_bytes = centroids_.dims * describe(dtype_).size;
+  // Rows that are their own codes are padded as tensor cores need them.
+  const bool padded = worker.on_gpu() && dtype_ != GB_FLOAT32;
+  const int64_t stride = padded ? round_up(row_bytes, 16) : row_bytes;
+  slots.row_storage = worker.allocate(count, stride);
+  slots.rows = {{slots.row_storage.data(), count, row_bytes, stride, worker.memory()},
+                dtype_,
+                centroids_.dims};
+  slots.ids = worker.allocate(count, sizeof(int64_t));
+  worker.fill(slots.ids.data(), 0xff, slots.ids.bytes());
+  slots.code_storage = worker.allocate(1, worker.code_bytes(slots.rows));
+  slots.codes = worker.place_codes(metric_, slots.rows, slots.code_storage.data());
+  worker.find_centre(centroids_, slots.codes);
+  slots.bounds = worker.allocate(2 * n_lists(), sizeof(int64_t));
+  worker.copy(slots.starts.data(), slots.bounds.data<int64_t>(), n_lists());
+  return slots;
+}
+
+void IvfIndex::set_sizes(const Worker& worker, std::vector<int64_t> sizes) {
+  std::vector<int64_t> largest = sizes;
+  std::ranges::sort(largest, std::greater{});
+  std::partial_sum(largest.begin(), largest.end(), largest.begin());
+  worker.copy(sizes.data(), slots_.bounds.data<int64_t>() + n_lists(), n_lists());
+  worker.wait();
+  sizes_ = std::move(sizes);
+  rows_in_largest_ = std::move(largest);
+}
+
+Ids IvfIndex::list_slots(const Worker& worker, const std::vector<int64_t>& starts,
+                         const std::vector<int64_t>& sizes) {
+  const std::vector<int64_t> offsets = offsets_of(sizes);
+  auto* slots = worker.scratch().take<int64_t>(offsets.back());
+  worker.apply(offsets.back(), steps::ListSlots{worker.upload(offsets), worker.upload(starts),
+                                                std::ssize(sizes), slots});
+  return ids_of(slots, offsets.back());
+}
+
+void IvfIndex::make_room(const Worker& worker, const std::vector<int64_t>& needed) {
+  bool fits = true;
+  std::vector<int64_t> capacities = needed;
+  for (int64_t list = 0; list < n_lists(); ++list) {
+    fits = fits && needed[list] <= slots_.starts[list + 1] - slots_.starts[list];
+    // The first rows get no spare slots: most indexes never grow.
+    if (rows_ever_added_ > 0) capacities[list] += needed[list] / 32 + 8;
+  }
+  if (fits) return;
+  const Arena::Scope scope(worker.scratch());
+  Slots grown = allocate_slots(worker, capacities);
+  const Ids from = list_slots(worker, slots_.starts, sizes_);
+  const Ids to = list_slots(worker, grown.starts, sizes_);
+  worker.move_rows(slots_.rows.rows, from, grown.rows.rows, to, to.count);
+  worker.move_rows(slots_.id_rows(), from, grown.id_rows(), to, to.count);
+  worker.encode(grown.rows, grown.codes, to);
+  worker.copy(sizes_.data(), grown.bounds.data<int64_t>() + n_lists(), n_lists());
+  worker.wait();
+  slots_ = std::move(grown);
+}
+
+ScanJob IvfIndex::centroid_job(const Vectors& queries) const {
+  return {.metric = metric_, .data = centroids_, .codes = centroid_codes_, .queries = queries};
+}
+
+void IvfIndex::add(const Worker& worker, const Vectors& rows, const Ids& ids) {
+  const int64_t count = rows.count();
+  if (count == 0) return;
+  const int64_t id_limit = ids.present() ? check_ids(ids) : rows_ever_added_ + count;
+  auto* labels = worker.scratch().take<uint32_t>(count);
+  worker.label(centroid_job(rows), true, labels);
+  const Grouping groups = worker.group(labels, count, n_lists() + 1);
+  std::vector<int64_t> offsets = worker.download(groups.offsets, n_lists() + 1);
+  offsets.back() = count;  // Rows that match no centroid match no query: the last list keeps them.
+
+  std::vector<int64_t> added(n_lists());
+  std::vector<int64_t> sizes = sizes_;
+  for (int64_t list = 0; list < n_lists(); ++list) {
+    sizes[list] += added[list] = offsets[list + 1] - offsets[list];
+  }
+  make_room(worker, sizes);
+  std::vector<int64_t> ends = sizes_;
+  for (int64_t list = 0; list < n_lists(); ++list) ends[list] += slots_.starts[list];
+  const Ids slots = list_slots(worker, ends, added);
+  const Ids order = ids_of(groups.order, count);
+  Ids given = ids;
+  given.data = worker.scratch().take<char>(ids.count * ids.width);
+  worker.copy(ids.rows(), given.rows());
+  worker.move_rows(rows.rows, order, slots_.rows.rows, slots, count);
+  worker.apply(count,
+               steps::PlaceIds{given, rows_ever_added_, order, slots, slots_.ids.data<int64_t>()});
+  worker.encode(slots_.rows, slots_.codes, slots);
+  set_sizes(worker, std::move(sizes));
+  rows_ever_added_ += count;
+  id_limit_ = std::max(id_limit_, id_limit);
+}
+
+// Fills each hole with the last row of its list.
+int64_t IvfIndex::remove(const Worker& worker, const Ids& ids) {
+  check_ids(ids);
+  std::vector<int64_t> unwanted(ids.count);
+  for (int64_t i = 0; i < ids.count; ++i) unwanted[i] = ids[i];
+  std::ranges::sort(unwanted);
+  std::vector<int64_t> held = worker.download(slots_.ids.data<int64_t>(), slots_.rows.count());
+  const auto goes = [&](int64_t slot) { return std::ranges::binary_search(unwanted, held[slot]); };
+
+  std::vector<int64_t> sizes = sizes_;
+  std::vector<int64_t> from;
+  std::vector<int64_t> to;
+  int64_t removed = 0;
+  for (int64_t list = 0; list < n_lists(); ++list) {
+    int64_t end = slots_.starts[list] + sizes[list];
+    for (int64_t slot = slots_.starts[list]; slot < end; ++slot) {
+      if (!goes(slot)) continue;
+      while (--end > slot && goes(end)) held[end] = -1;
+      held[slot] = held[end];
+      held[end] = -1;
+      if (end == slot) break;
+      from.push_back(end);
+      to.push_back(slot);
+    }
+    removed += sizes[list] - (end - slots_.starts[list]);
+    sizes[list] = end - slots_.starts[list];
+  }
+  if (removed == 0) return 0;
+  const Ids sources = ids_of(worker.upload(from), std::ssize(from));
+  const Ids holes = ids_of(worker.upload(to), std::ssize(to));
+  set_sizes(worker, std::move(sizes));  // the last step that allocates
+  worker.move_rows(slots_.rows.rows, sources, slots_.rows.rows, holes, holes.count);
+  worker.copy(held.data(), slots_.ids.data<int64_t>(), std::ssize(held));
+  worker.encode(slots_.rows, slots_.codes, holes);
+  worker.wait();
+  id_limit_ = std::ranges::max(held) + 1;
+  return removed;
+}
+
+gb_index_info IvfIndex::info() const {
+  int64_t bytes = 0;
+  for (const Buffer* owned : {&centroid_storage_, &centroid_code_storage_, &slots_.row_storage,
+                              &slots_.ids, &slots_.code_storage, &slots_.bounds}) {
+    bytes += owned->bytes();
+  }
+  return {.kind = GB_INDEX_IVF_FLAT,
+          .metric = metric_,
+          .dtype = dtype_,
+          .device = device_,
+          .rows = rows_in_largest_.back(),
+          .dims = centroids_.dims,
+          .id_limit = id_limit_,
+          .bytes = bytes,
+          .n_lists = n_lists(),
+          .list_sizes = sizes_.data()};
+}
+
+int64_t IvfIndex::probes_for(int64_t n_probes) const {
+  return std::min(n_probes == 0 ? kDefaultProbes : n_probes, n_lists());
+}
+
+int64_t IvfIndex::bytes_per_query(int64_t n_probes) const {
+  return probes_for(n_probes) * 32 + 4 * centroids_.dims;
+}
+
+void IvfIndex::scan(const Worker& worker, ScanJob job, int64_t n_probes) const {
+  ScanJob coarse = centroid_job(worker.as_floats(job.queries));
+  coarse.k = probes_for(n_probes);
+  coarse.best = worker.take_neighbours(job.queries.count(), coarse.k);
+  worker.scan(coarse);
+
+  const auto* bounds = slots_.bounds.data<int64_t>();
+  job.data = slots_.rows;
+  job.codes = slots_.codes;
+  job.ids = slots_.ids.data<int64_t>();
+  job.lists = {n_lists(),   bounds,   bounds + n_lists(),
+               coarse.best, coarse.k, rows_in_largest_[coarse.k - 1]};
+  worker.scan(job);
+}
+
+}  // namespace gb::knn

@@ -1,0 +1,101 @@
+// Lloyd's algorithm on a sample, which moves starved centroids into crowded clusters as it goes.
+#include "knn/kmeans.h"
+
+#include <algorithm>
+
+#include "knn/steps.h"
+
+namespace gb::knn {
+namespace {
+
+constexpr int64_t kSampleRowsPerList = 256;
+constexpr int kDefaultIterations = 16;
+// Early rounds move centroids far, and a quarter of the sample steers them as well as all of it.
+constexpr int kFullRounds = 3;
+constexpr int64_t kLeastRowsPerList = 48;
+
+using Split = steps::SplitClusters::Split;
+
+Vectors draw_sample(const Worker& worker, const Vectors& data, int64_t count, Random random) {
+  auto* chosen = worker.scratch().take<int64_t>(count);
+  auto* floats = worker.scratch().take<float>(checked_bytes(count, data.dims));
+  worker.apply(count,
+               steps::DrawSample{data.count(), count, scattering_step(count), random, chosen});
+  worker.apply(count * data.dims, steps::WidenRows{data, ids_of(chosen, count), floats});
+  return Vectors::of_floats(floats, count, data.dims);
+}
+
+// Pairs the smallest clusters with the largest, while the large one is several times the small.
+std::vector<Split> plan_splits(const std::vector<int64_t>& offsets, Random random) {
+  constexpr int64_t kImbalance = 5;
+  const auto size = [&](int64_t cluster) { return offsets[cluster + 1] - offsets[cluster]; };
+  std::vector<int64_t> by_size(offsets.size() - 1);
+  std::iota(by_size.begin(), by_size.end(), 0);
+  std::ranges::stable_sort(by_size, {}, size);
+  const int64_t mean = ceil_div(offsets.back(), std::ssize(by_size));
+  std::vector<Split> splits;
+  int64_t shared_with = 1;  // a very large cluster takes several centroids
+  for (auto small = by_size.begin(), large = by_size.end() - 1; small < large; ++small) {
+    if (size(*large) / shared_with <= kImbalance * size(*small) || size(*large) < 2) break;
+    const int64_t member = offsets[*large] + random.at(*small).below(size(*large));
+    splits.push_back({*small, *large, member});
+    if (size(*large) / ++shared_with < 2 * mean) {
+      --large;
+      shared_with = 1;
+    }
+  }
+  return splits;
+}
+
+void run_round(const Worker& worker, gb_metric metric, const Vectors& rows,
+               const Vectors& centroids, const Random* split_with) {
+  const Arena::Scope scope(worker.scratch());
+  const int64_t lists = centroids.count();
+  auto* values = centroids.row<float>(0);
+  auto* labels = worker.scratch().take<uint32_t>(rows.count());
+  worker.label({.metric = metric,
+                .data = centroids,
+                .codes = worker.make_codes(metric, centroids),
+                .queries = rows},
+               false, labels);
+  const Grouping groups = worker.group(labels, rows.count(), lists + 1);
+  worker.apply(lists * rows.dims,
+               steps::AverageClusters{rows, groups.order, groups.offsets, values},
+               ceil_div(rows.count(), lists));
+  if (split_with != nullptr) {
+    const auto splits = plan_splits(worker.download(groups.offsets, lists + 1), *split_with);
+    worker.apply(std::ssize(splits) * rows.dims,
+                 steps::SplitClusters{rows, groups.order, worker.upload(splits), values});
+  }
+  if (metric != GB_METRIC_L2) worker.apply(lists, steps::Normalise{centroids}, rows.dims);
+}
+
+}  // namespace
+
+void train_centroids(const Worker& worker, const Vectors& data, const Training& training,
+                     const Vectors& centroids) {
+  const Arena::Scope scope(worker.scratch());
+  const Random random(training.seed);
+  const int64_t lists = centroids.count();
+  const int64_t wanted =
+      training.sample_rows > 0 ? training.sample_rows : kSampleRowsPerList * lists;
+  const Vectors sample =
+      draw_sample(worker, data, std::clamp(wanted, lists, data.count()), random.at(0));
+  if (training.metric != GB_METRIC_L2) {
+    worker.apply(sample.count(), steps::Normalise{sample}, data.dims);
+  }
+  worker.apply(lists * data.dims, steps::CopyFinite{sample.row<float>(0), centroids.row<float>(0)});
+
+  const int rounds = training.iterations > 0 ? training.iterations : kDefaultIterations;
+  const int64_t early_rows =
+      std::min(sample.count(), std::max(sample.count() / 4, kLeastRowsPerList * lists));
+  for (int round = 0; round < rounds; ++round) {
+    const int left = rounds - 1 - round;
+    const Random splitting = random.at(round + 1);
+    // A split needs two more rounds to settle.
+    run_round(worker, training.metric, left < kFullRounds ? sample : sample.slice(0, early_rows),
+              centroids, left >= 2 ? &splitting : nullptr);
+  }
+}
+
+}  // namespace gb::knn

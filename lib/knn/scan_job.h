@@ -1,0 +1,103 @@
+// The one operation behind every search: merge the nearest of some rows into each query's results.
+#pragma once
+
+#include <numeric>
+
+#include "knn/distance.h"
+#include "runtime/array.h"
+
+namespace gb::knn {
+
+struct Vectors {
+  Rows rows;
+  gb_dtype dtype = GB_FLOAT32;
+  int64_t dims = 0;
+
+  static Vectors of_floats(float* data, int64_t count, int64_t dims) {
+    return {{reinterpret_cast<char*>(data), count, 4 * dims, 4 * dims}, GB_FLOAT32, dims};
+  }
+
+  GB_HD int64_t count() const { return rows.count; }
+  GB_HD Vectors slice(int64_t first, int64_t count) const {
+    return {rows.slice(first, count), dtype, dims};
+  }
+
+  template <class Element>
+  GB_HD Element* row(int64_t i) const {
+    return reinterpret_cast<Element*>(rows.row(i));
+  }
+
+  GB_HD float at(int64_t i, int64_t dim) const {
+    switch (dtype) {
+      case GB_FLOAT16: return widen(row<Half>(i)[dim]);
+      case GB_INT8: return widen(row<int8_t>(i)[dim]);
+      case GB_UINT8: return widen(row<uint8_t>(i)[dim]);
+      default: return row<float>(i)[dim];
+    }
+  }
+};
+
+// What a back end works out from the rows beforehand, to rule most of them out cheaply.
+struct Codes {
+  float* centre = nullptr;  // subtracted from rows and queries, if not null
+  float* norms = nullptr;   // only where tensor cores will be used
+  Rows rows;                // what they multiply; may be the data itself
+};
+
+struct Allow {
+  const uint8_t* entries = nullptr;  // null allows everything
+  bool bits = false;
+
+  GB_HD bool allows(int64_t id) const {
+    return entries == nullptr || (bits ? entries[id >> 3] >> (id & 7) & 1 : entries[id]) != 0;
+  }
+};
+
+// Ranges of rows, and those that each query searches.
+struct Lists {
+  int64_t count = 0;  // 0: every query searches every row
+  const int64_t* starts = nullptr;
+  const int64_t* sizes = nullptr;
+  const Neighbour* probes = nullptr;  // `per_query` each; an id is a list, or -1
+  int64_t per_query = 1;
+  int64_t most_rows = 0;  // that one query can meet
+};
+
+struct ScanJob {
+  gb_metric metric = GB_METRIC_L2;
+  Vectors data;
+  Codes codes;
+  const int64_t* ids = nullptr;  // by row, and -1 where a row is unused; or else first_id + row
+  int64_t first_id = 0;
+  Allow allow;
+  Lists lists;
+  Vectors queries;
+  Neighbour* best = nullptr;  // k for each query, in order
+  int64_t k = 0;
+
+  GB_HD int64_t id_of(int64_t row) const { return ids != nullptr ? ids[row] : first_id + row; }
+
+  ScanJob for_queries(int64_t first, int64_t count) const {
+    ScanJob part = *this;
+    part.queries = queries.slice(first, count);
+    part.best += first * k;
+    if (lists.count > 0) part.lists.probes += first * lists.per_query;
+    return part;
+  }
+};
+
+// Positions ordered by their labels, and where each label's positions start.
+struct Grouping {
+  uint32_t* order;
+  int64_t* offsets;
+};
+
+// Stepping by this modulo `count` visits everything, and any prefix is spread evenly. Sorted rows
+// then tighten a threshold as fast as shuffled ones.
+inline int64_t scattering_step(int64_t count) {
+  auto step = static_cast<int64_t>(0.6180339887 * static_cast<double>(count));
+  while (count > 0 && std::gcd(step, count) != 1) ++step;
+  return step;
+}
+
+}  // namespace gb::knn

@@ -1,0 +1,83 @@
+// Compiles the sweep once for each instruction set, and picks one at run time.
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+#include <thread>
+
+#include "knn/cpu_scan.h"
+
+namespace gb::knn {
+namespace {
+
+// Puts `found` in place of the heap's worst entry.
+void replace_worst(Neighbour* heap, int64_t size, Neighbour found) {
+  int64_t hole = 0;
+  for (int64_t child = 1; child < size; child = 2 * hole + 1) {
+    child += static_cast<int64_t>(child + 1 < size && heap[child] < heap[child + 1]);
+    if (!(found < heap[child])) break;
+    heap[hole] = heap[child];
+    hole = child;
+  }
+  heap[hole] = found;
+}
+
+// Returns the key that a row must now beat.
+double offer(const Sweep& sweep, int64_t query, Neighbour found) {
+  Neighbour* heap = sweep.job.best + query * sweep.job.k;
+  while (sweep.locks[query].test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+  if (is_match(found.key) && found < heap[0]) replace_worst(heap, sweep.job.k, found);
+  const double worst = heap[0].key;
+  sweep.locks[query].clear(std::memory_order_release);
+  return worst;
+}
+
+namespace portable {
+#define GB_TARGET
+constexpr int kWidth = 4;
+constexpr int kRowsAtOnce = 6;
+#include "knn/sweep_body.h"
+#undef GB_TARGET
+}  // namespace portable
+
+#ifdef __x86_64__
+namespace avx2 {
+#define GB_TARGET __attribute__((target("avx2,fma")))
+constexpr int kWidth = 8;
+constexpr int kRowsAtOnce = 6;  // 12 sums and their operands fill the 16 registers
+#include "knn/sweep_body.h"
+#undef GB_TARGET
+}  // namespace avx2
+
+namespace avx512 {
+#define GB_TARGET __attribute__((target("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma")))
+constexpr int kWidth = 16;
+constexpr int kRowsAtOnce = 12;
+#include "knn/sweep_body.h"
+#undef GB_TARGET
+}  // namespace avx512
+#endif
+
+using SweepFunction = void (*)(const Sweep&);
+
+SweepFunction choose_sweep() {
+#ifdef __x86_64__
+  const char* setting = std::getenv("GBCORE_SIMD");
+  const std::string_view cap = setting != nullptr ? setting : "";
+  if (cap != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    const bool wide = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq");
+    return wide && cap != "avx2" ? avx512::run : avx2::run;
+  }
+#endif
+  return portable::run;
+}
+
+}  // namespace
+
+void run_sweep(const Sweep& sweep) {
+  static const SweepFunction chosen = choose_sweep();
+  chosen(sweep);
+}
+
+}  // namespace gb::knn

@@ -1,0 +1,169 @@
+#include "knn/worker.h"
+
+#include <cstring>
+
+#include "knn/cpu_scan.h"
+#include "knn/steps.h"
+#include "runtime/scan.h"
+
+namespace gb::knn {
+namespace {
+
+constexpr int64_t kCodeAlignment = 16;
+
+// Other dtypes are their own codes.
+bool is_recoded(const Vectors& data) { return data.dtype == GB_FLOAT32; }
+
+int64_t code_row_bytes(const Vectors& data) {
+  return is_recoded(data) ? 2 * data.dims : data.rows.row_bytes;
+}
+
+bool serves_as_codes(const Vectors& data) {
+  const auto address = reinterpret_cast<intptr_t>(data.rows.data);
+  return !is_recoded(data) && (address | data.rows.stride) % kCodeAlignment == 0;
+}
+
+int64_t floats_bytes(int64_t count) { return round_up(4 * count, 256); }
+
+}  // namespace
+
+Rows Worker::take_rows(int64_t count, int64_t row_bytes) const {
+  const int64_t stride = round_up(row_bytes, kCodeAlignment);
+  return {scratch().take<char>(checked_bytes(count, stride)), count, row_bytes, stride, memory()};
+}
+
+int64_t Worker::batch_size(int64_t items, int64_t item_bytes, int64_t wanted_bytes) const {
+  const int64_t most =
+      std::min(wanted_bytes, scratch().room() / 4) / std::max<int64_t>(item_bytes, 1);
+  return std::clamp<int64_t>(most, 1, std::max<int64_t>(items, 1));
+}
+
+void Worker::copy(const Rows& from, const Rows& to) const { ctx_.copy(from, to); }
+
+void Worker::fill(void* data, int byte, int64_t bytes) const {
+  if (on_gpu()) return ctx_.gpu().fill(data, byte, bytes);
+  if (bytes > 0) std::memset(data, byte, bytes);
+}
+
+void Worker::wait() const {
+  if (on_gpu()) ctx_.gpu().finish();
+}
+
+void Worker::move_rows(const Rows& from, const Ids& from_index, const Rows& to, const Ids& to_index,
+                       int64_t count) const {
+  if (on_gpu()) return cuda::move_rows(ctx_.gpu(), from, from_index, to, to_index, count);
+  parallel_for(ctx_.threads(), count, ceil_div(4 << 20, from.row_bytes + 64),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) {
+                   std::memcpy(to.row(to_index.or_position(i)), from.row(from_index.or_position(i)),
+                               from.row_bytes);
+                 }
+               });
+}
+
+void Worker::accumulate(int64_t* sizes, int64_t count) const {
+  if (on_gpu()) return cuda::accumulate(ctx_.gpu(), sizes, count);
+  scan_sizes(ctx_.threads(), scratch(), count, sizes, [&](int64_t i) { return sizes[i]; });
+}
+
+Grouping Worker::group(uint32_t* labels, int64_t count, int64_t limit) const {
+  if (on_gpu()) return cuda::group(ctx_.gpu(), labels, count, limit);
+  const Grouping groups{scratch().take<uint32_t>(count), scratch().take<int64_t>(limit + 1)};
+  std::fill_n(groups.offsets, limit + 1, 0);
+  for (int64_t i = 0; i < count; ++i) ++groups.offsets[labels[i]];
+  std::partial_sum(groups.offsets, groups.offsets + limit + 1, groups.offsets);
+  for (int64_t i = count; i-- > 0;) groups.order[--groups.offsets[labels[i]]] = i;
+  return groups;
+}
+
+bool Worker::uses_tensor_cores(const Vectors& data) const {
+  return on_gpu() && cuda::can_use_tensor_cores(ctx_.gpu(), data);
+}
+
+int64_t Worker::code_bytes(const Vectors& data) const {
+  const int64_t centre = floats_bytes(data.dims);
+  if (!uses_tensor_cores(data)) return centre;
+  const int64_t stride = serves_as_codes(data) ? 0 : round_up(code_row_bytes(data), kCodeAlignment);
+  return centre + floats_bytes(data.count()) + data.count() * stride;
+}
+
+Codes Worker::place_codes(gb_metric metric, const Vectors& data, char* storage) const {
+  Codes codes;
+  // A CPU widens every dtype, and can centre it on the way.
+  if (metric == GB_METRIC_L2 && (is_recoded(data) || !on_gpu())) {
+    codes.centre = reinterpret_cast<float*>(storage);
+  }
+  if (!uses_tensor_cores(data)) return codes;
+  storage += floats_bytes(data.dims);
+  codes.norms = reinterpret_cast<float*>(storage);
+  const int64_t row_bytes = code_row_bytes(data);
+  codes.rows = serves_as_codes(data) ? data.rows
+                                     : Rows{storage + floats_bytes(data.count()), data.count(),
+                                            row_bytes, round_up(row_bytes, kCodeAlignment)};
+  return codes;
+}
+
+void Worker::find_centre(const Vectors& like, const Codes& codes) const {
+  if (codes.centre == nullptr || like.count() == 0) return;
+  apply(like.dims, steps::FindCentre{like, codes.centre}, 64);
+}
+
+void Worker::encode(const Vectors& data, const Codes& codes, const Ids& rows) const {
+  if (codes.norms != nullptr) cuda::encode(ctx_.gpu(), data, codes, rows);
+}
+
+Codes Worker::make_codes(gb_metric metric, const Vectors& data, char* storage) const {
+  if (storage == nullptr) storage = scratch().take<char>(code_bytes(data));
+  const Codes codes = place_codes(metric, data, storage);
+  find_centre(data, codes);
+  encode(data, codes);
+  return codes;
+}
+
+Neighbour* Worker::take_neighbours(int64_t queries, int64_t k) const {
+  const int64_t count = checked_bytes(queries, k);
+  auto* best = scratch().take<Neighbour>(count);
+  apply(count, steps::ClearNeighbours{best});
+  return best;
+}
+
+void Worker::scan(const ScanJob& job) const {
+  if (job.data.count() == 0 || job.queries.count() == 0 || job.k == 0) return;
+  const Arena::Scope scope(scratch());
+  if (on_gpu()) {
+    cuda::scan(ctx_.gpu(), job);
+  } else {
+    cpu_scan(ctx_, job);
+  }
+}
+
+Vectors Worker::as_floats(const Vectors& vectors) const {
+  if (vectors.dtype == GB_FLOAT32) return vectors;
+  auto* floats = scratch().take<float>(vectors.count() * vectors.dims);
+  apply(vectors.count() * vectors.dims, steps::WidenRows{vectors, {}, floats});
+  return Vectors::of_floats(floats, vectors.count(), vectors.dims);
+}
+
+void Worker::label(const ScanJob& job, bool exact, uint32_t* labels) const {
+  const int64_t rows = job.queries.count();
+  const int64_t batch = batch_size(rows, 4 * job.data.dims + 64, on_gpu() ? 512 << 20 : 32 << 20);
+  for (int64_t first = 0; first < rows; first += batch) {
+    const Arena::Scope scope(scratch());
+    ScanJob part = job;
+    part.queries = as_floats(job.queries.slice(first, std::min(batch, rows - first)));
+    Ids doubtful;
+    if (job.codes.norms != nullptr) {
+      doubtful = cuda::label(ctx_.gpu(), part, exact, labels + first);
+      const Rows again = take_rows(doubtful.count, part.queries.rows.row_bytes);
+      move_rows(part.queries.rows, doubtful, again, {}, doubtful.count);
+      part.queries.rows = again;
+    }
+    part.k = 1;
+    part.best = take_neighbours(part.queries.count(), 1);
+    scan(part);
+    const auto no_label = static_cast<uint32_t>(job.data.count());
+    apply(part.queries.count(), steps::TakeLabels{part.best, doubtful, no_label, labels + first});
+  }
+}
+
+}  // namespace gb::knn

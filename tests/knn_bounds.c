@@ -1,0 +1,137 @@
+/* Data made to break a low-precision filter. Results must still equal float64's, bit for bit. */
+#include <math.h>
+
+#include "support/vectors.h"
+
+enum { kRows = 20000, kDims = 24, kQueries = 6, kNeighbours = 12 };
+
+typedef float (*Pattern)(Fixture* f, int64_t row, int64_t dim);
+
+/* The last rows of the pattern are the queries. Returns the plain scans of the l2 search. */
+static int64_t check(Fixture* f, gb_dtype dtype, int64_t rows, int64_t dims, Pattern pattern) {
+  const Vectors all = new_vectors(f, rows + kQueries, dims, dtype);
+  for (int64_t i = 0; i < all.rows * dims; ++i) all.values[i] = pattern(f, i / dims, i % dims);
+  const Vectors data = some_rows(all, 0, rows);
+  const Vectors queries = some_rows(all, rows, kQueries);
+  int64_t plain_scans = 0;
+  for (gb_metric metric = GB_METRIC_COSINE; metric >= GB_METRIC_L2; --metric) {
+    const gb_index_options flat = {.metric = metric};
+    const gb_index_options ivf = {
+        .kind = GB_INDEX_IVF_FLAT, .metric = metric, .n_lists = 9, .iterations = 4};
+    const gb_search_options all_lists = {0};
+    const gb_search_output out = search(f, make_index(f, data, flat), queries, kNeighbours, all_lists);
+    assert_nearest(f, out, data, NULL, queries, metric);
+    assert_same_results(f, search(f, make_index(f, data, ivf), queries, kNeighbours, all_lists), out);
+    plain_scans = out.plain_scans;
+  }
+  return plain_scans;
+}
+
+static float offset(Fixture* f, int64_t row, int64_t dim) {
+  return (float)(10000 * (dim + 1)) + random_unit(f) + (float)(row % 2);
+}
+
+static void large_offsets(Fixture* f) {
+  assert_int_equal(check(f, GB_FLOAT32, kRows, kDims, offset), 0);
+}
+
+static float far_clusters(Fixture* f, int64_t row, int64_t dim) {
+  return (float)((row + dim) % 3 - 1) * 1e5F + random_unit(f);
+}
+
+static void tight_clusters_far_apart(Fixture* f) { check(f, GB_FLOAT32, kRows, kDims, far_clusters); }
+
+static float scale_by_row(Fixture* f, int64_t row, int64_t dim) {
+  return ldexpf(random_unit(f), (int)((row * 47 + dim % 2) % 270) - 145);
+}
+
+static float scale_by_dim(Fixture* f, int64_t row, int64_t dim) {
+  return ldexpf(random_unit(f), (int)(dim * 2 + row % 2) - 24);
+}
+
+static float half_scales(Fixture* f, int64_t row, int64_t dim) {
+  return ldexpf(floorf(random_unit(f) * 64), (int)((row * 7 + dim % 3) % 34) - 24);
+}
+
+static void mixed_scales(Fixture* f) {
+  check(f, GB_FLOAT32, kRows, kDims, scale_by_row);
+  check(f, GB_FLOAT32, kRows, kDims, scale_by_dim);
+  check(f, GB_FLOAT16, kRows, kDims, half_scales);
+}
+
+static float distant_queries(Fixture* f, int64_t row, int64_t dim) {
+  return ldexpf(random_unit(f), row < 3000 ? -30 : (int)((row - 3000) * 6 + dim % 2));
+}
+
+static void float64_itself_ties(Fixture* f) { check(f, GB_FLOAT32, 3000, kDims, distant_queries); }
+
+/* One row in forty differs from the queries by a few units in the last place. */
+static float nearly_equal(Fixture* f, int64_t row, int64_t dim) {
+  if (row % 40 != 0 && row < kRows) return random_unit(f) * 3;
+  return (1 + (float)dim / 7) * (1 + (float)random_below(f, 8) * 0x1p-23F);
+}
+
+static void near_ties(Fixture* f) {
+  assert_int_equal(check(f, GB_FLOAT32, kRows, kDims, nearly_equal), 0);
+}
+
+/* Each value lies just off the midpoint of two fp16 numbers, and a row's all round the same way. */
+static float rounds_one_way(Fixture* f, int64_t row, int64_t dim) {
+  const float midpoint = 1 + (float)(2 * random_below(f, 3) + 1) * 0x1p-11F;
+  return (dim % 2 ? 1.F : -1.F) * (midpoint + (row % 2 ? 0x1p-20F : -0x1p-20F));
+}
+
+static void coding_errors_that_add_up(Fixture* f) { check(f, GB_FLOAT32, 1500, 64, rounds_one_way); }
+
+/* Long sums of positive products, from which every truncation takes something. */
+static float large_halves(Fixture* f, int64_t row, int64_t dim) {
+  return dim < 4 ? 2047 : (float)(1 + random_below(f, 2 + row % 2)) + 0x1p-9F;
+}
+
+static float extreme_bytes(Fixture* f, int64_t row, int64_t dim) {
+  return (float)(255 - (dim % 997 == row % 997 ? random_below(f, 3) : 0));
+}
+
+static void long_sums(Fixture* f) {
+  check(f, GB_FLOAT16, 400, 4096, large_halves);
+  check(f, GB_UINT8, 60, 32768, extreme_bytes);
+  check(f, GB_UINT8, 30, 40000, extreme_bytes);
+}
+
+static float few_values(Fixture* f, int64_t row, int64_t dim) {
+  return dim > 0 ? (float)(row % 2) : (float)(random_below(f, 5000) == 0);
+}
+
+static void mass_duplicates(Fixture* f) {
+  const int64_t plain_scans = check(f, GB_FLOAT32, 60000, 4, few_values);
+  assert_true(on_gpu(f) ? plain_scans > 0 : plain_scans == 0);
+  check(f, GB_INT8, kRows, 4, few_values);
+}
+
+/* Each row is nearer to the queries than all before it. */
+static float approaching(Fixture* f, int64_t row, int64_t dim) {
+  return (float)row * 1e-3F + (dim > 0 ? random_unit(f) * 1e-3F : 0);
+}
+
+static void sorted_rows(Fixture* f) { assert_int_equal(check(f, GB_FLOAT32, 60000, 4, approaching), 0); }
+
+static float sometimes_not_finite(Fixture* f, int64_t row, int64_t dim) {
+  const float odd[] = {NAN, INFINITY, -INFINITY};
+  if (row % 5 == 4) return 0;
+  return row % 3 == 0 && dim == row % kDims ? odd[row / 3 % 3] : floorf(random_unit(f) * 64);
+}
+
+static void nan_infinity_and_zero(Fixture* f) {
+  check(f, GB_FLOAT32, kRows, kDims, sometimes_not_finite);
+  check(f, GB_FLOAT16, 2000, kDims, sometimes_not_finite);
+}
+
+int main(void) {
+  const Test tests[] = {
+      TEST(large_offsets), TEST(tight_clusters_far_apart),  TEST(mixed_scales),
+      TEST(near_ties),     TEST(coding_errors_that_add_up), TEST(long_sums),
+      TEST(sorted_rows),   TEST(float64_itself_ties),       TEST(mass_duplicates),
+      TEST(nan_infinity_and_zero),
+  };
+  return run_on_backends(tests, COUNT(tests));
+}
