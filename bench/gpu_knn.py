@@ -82,4 +82,6 @@ def run(session: Session) -> None:
     for measure, rows in ((_flat, FLAT_ROWS), (_ivf, IVF_ROWS)):
         for row, (kind, count, dims, queries) in rows.items():
             if session.wants(row):
-                measure(session, row, vectors(kind, count, dims, 0), vectors(kind, queries, dims, 1))
+                measure(
+                    session, row, vectors(kind, count, dims, 0), vectors(kind, queries, dims, 1)
+                )

@@ -3,8 +3,8 @@
 static const gb_search_options kAllLists = {.n_probes = INT64_MAX};
 
 static gb_index* make_ivf(Fixture* f, Vectors data, gb_metric metric, int64_t n_lists) {
-  return make_index(f, data,
-                    (gb_index_options){.kind = GB_INDEX_IVF_FLAT, .metric = metric, .n_lists = n_lists});
+  return make_index(
+      f, data, (gb_index_options){.kind = GB_INDEX_IVF_FLAT, .metric = metric, .n_lists = n_lists});
 }
 
 static gb_index_info info_of(const gb_index* index) {
@@ -40,7 +40,12 @@ static void lists_stay_balanced_on_lopsided_data(Fixture* f) {
     data.values[i] *= i / data.dims % 20 == 0 ? 30.F : 1.F; /* strays draw centroids away */
   }
   const gb_index_info info = info_of(make_ivf(f, data, GB_METRIC_L2, 100));
-  for (int list = 0; list < 100; ++list) assert_in_range(info.list_sizes[list], 10, 3 * 200);
+  int64_t squares = 0; /* what searches cost; plain k-means is 40% above even lists here */
+  for (int list = 0; list < 100; ++list) {
+    assert_in_range(info.list_sizes[list], 1, 2 * 200);
+    squares += info.list_sizes[list] * info.list_sizes[list];
+  }
+  assert_in_range(squares, 100 * 200 * 200, 120 * 200 * 200);
 }
 
 static void build_survives_identical_rows(Fixture* f) {
@@ -74,9 +79,9 @@ static void adds_and_removes_match_a_search_of_what_is_left(Fixture* f) {
     for (int step = 0; step < COUNT(additions); ++step) {
       const List added = {ids.at + rows, additions[step]};
       for (int64_t i = 0; step % 2 == 1 && i < added.count; ++i) added.at[i] += 5000;
-      assert_ok(gb_index_add(f->ctx, index,
-                             place_vectors(f, f->backend->resident, some_rows(all, rows, added.count)),
-                             step % 2 == 1 ? request(f, added, GB_INT32) : NULL));
+      assert_ok(gb_index_add(
+          f->ctx, index, place_vectors(f, f->backend->resident, some_rows(all, rows, added.count)),
+          step % 2 == 1 ? request(f, added, GB_INT32) : NULL));
       rows += added.count;
 
       const List unwanted = random_list(f, 300, rows);
@@ -143,7 +148,8 @@ static void ivf_rejects_bad_requests_and_stays_whole(Fixture* f) {
   assert_fails(gb_index_add(f->ctx, make_index(f, data, (gb_index_options){0}), placed, NULL),
                GB_ERR_UNSUPPORTED, "flat index");
 
-  assert_ok(gb_index_remove(f->ctx, index, request(f, LIST(0, 1, 2, 7, 8, UINT32_MAX), GB_INT64), NULL));
+  assert_ok(
+      gb_index_remove(f->ctx, index, request(f, LIST(0, 1, 2, 7, 8, UINT32_MAX), GB_INT64), NULL));
   assert_ok(gb_index_search(f->ctx, index, placed, NULL, &out));
   assert_ids(f, out.ids, LIST(-1, -1, -1));
 }

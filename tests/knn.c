@@ -8,7 +8,8 @@
 static const gb_dtype kDtypes[] = {GB_FLOAT32, GB_FLOAT16, GB_INT8, GB_UINT8};
 static const gb_search_options kDefaults = {0};
 
-static gb_search_output knn(Fixture* f, Vectors data, Vectors queries, int64_t k, gb_metric metric) {
+static gb_search_output knn(Fixture* f, Vectors data, Vectors queries, int64_t k,
+                            gb_metric metric) {
   const gb_knn_options options = {sizeof options, metric};
   gb_search_output out = search_output(f, queries.rows, k, GB_INT64);
   assert_ok(gb_knn(f->ctx, place_vectors(f, f->backend->resident, data),
@@ -31,12 +32,14 @@ static void search_is_exact_far_from_the_origin(Fixture* f) {
   const Vectors point = FLOAT_ROWS(2, 10000.1F, 0.3F);
   assert_distances(f, knn(f, point, point, 1, GB_METRIC_L2), FLOAT_ROWS(1, 0));
   assert_distances(f, knn(f, point, point, 1, GB_METRIC_COSINE), FLOAT_ROWS(1, 0));
-  assert_ids(f, knn(f, FLOAT_ROWS(1, 0, 200000), FLOAT_ROWS(1, 0), 2, GB_METRIC_L2).ids, LIST(0, 1));
+  assert_ids(f, knn(f, FLOAT_ROWS(1, 0, 200000), FLOAT_ROWS(1, 0), 2, GB_METRIC_L2).ids,
+             LIST(0, 1));
 }
 
 static void ties_go_to_the_smaller_id(Fixture* f) {
   assert_ids(f, knn(f, FLOAT_ROWS(1, -1, 1), FLOAT_ROWS(1, 0), 1, GB_METRIC_L2).ids, LIST(0));
-  const gb_search_output zero = knn(f, FLOAT_ROWS(1, -1, 0, 1), FLOAT_ROWS(1, 2), 3, GB_METRIC_COSINE);
+  const gb_search_output zero =
+      knn(f, FLOAT_ROWS(1, -1, 0, 1), FLOAT_ROWS(1, 2), 3, GB_METRIC_COSINE);
   assert_ids(f, zero.ids, LIST(2, 1, 0));
   assert_distances(f, zero, FLOAT_ROWS(3, 0, 1, 2));
 }
@@ -64,7 +67,8 @@ static void each_row_finds_itself_at_tile_edges(Fixture* f) {
     const List ids = new_list(f, sizes[s]);
     for (int64_t i = 0; i < sizes[s]; ++i) data.values[i] = (float)(ids.at[i] = i);
     const int64_t first = sizes[s] > 1000 ? sizes[s] - 300 : 0;
-    const gb_search_output out = knn(f, data, some_rows(data, first, sizes[s] - first), 1, GB_METRIC_L2);
+    const gb_search_output out =
+        knn(f, data, some_rows(data, first, sizes[s] - first), 1, GB_METRIC_L2);
     assert_ids(f, out.ids, ((List){ids.at + first, sizes[s] - first}));
   }
 }
@@ -117,11 +121,13 @@ static void allow_takes_bools_or_bits(Fixture* f) {
       bits[i / 8] |= bools[i] << i % 8;
       ids.at[i] = bools[i] ? i : -1;
     }
-    const gb_array forms[] = {place(f, f->backend->transient, bools, data.rows, 1, GB_BOOL),
-                              place(f, f->backend->transient, bits, data.rows / 8 + 1, 1, GB_UINT8)};
+    const gb_array forms[] = {
+        place(f, f->backend->transient, bools, data.rows, 1, GB_BOOL),
+        place(f, f->backend->transient, bits, data.rows / 8 + 1, 1, GB_UINT8)};
     for (int i = 0; i < 2; ++i) {
       const gb_search_options options = {.allow = forms[i]};
-      assert_nearest(f, search(f, index, queries, 20, options), data, ids.at, queries, GB_METRIC_L2);
+      assert_nearest(f, search(f, index, queries, 20, options), data, ids.at, queries,
+                     GB_METRIC_L2);
     }
   }
 }
@@ -159,7 +165,8 @@ static void search_rejects_what_it_cannot_compare(Fixture* f) {
                "queries is float16, but the data is float32: cast it to float32");
   bad = good;
   bad.cols = 1;
-  assert_fails(gb_knn(f->ctx, data, &bad, NULL, &out), GB_ERR_ARGUMENT, "1 columns, but the data has 2");
+  assert_fails(gb_knn(f->ctx, data, &bad, NULL, &out), GB_ERR_ARGUMENT,
+               "1 columns, but the data has 2");
   assert_fails(gb_knn(f->ctx, data, data, NULL, &out), GB_ERR_CAPACITY, "needs 2");
   assert_fails(gb_knn(f->ctx, NULL, &good, NULL, &out), GB_ERR_ARGUMENT, "data is NULL");
   gb_knn_options options = {sizeof options, 7};
@@ -181,7 +188,8 @@ static gb_csc_output knn_graph(Fixture* f, Vectors data, int64_t k, List segment
 static void knn_graph_leaves_out_self_by_id(Fixture* f) {
   assert_ids(f, knn_graph(f, FLOAT_ROWS(1, 5, 5, 9), 1, EMPTY_LIST).indices, LIST(1, 0, 0));
   assert_ids(f, knn_graph(f, FLOAT_ROWS(1, 5, 5, 5), 1, EMPTY_LIST).indices, LIST(1, 0, 0));
-  const gb_csc_output out = knn_graph(f, FLOAT_ROWS(1, 0, NAN, 2, 7, 0, 3, 1), 9, LIST(0, 3, 3, 4, 7));
+  const gb_csc_output out =
+      knn_graph(f, FLOAT_ROWS(1, 0, NAN, 2, 7, 0, 3, 1), 9, LIST(0, 3, 3, 4, 7));
   assert_int_equal(out.num_edges, 8);
   assert_ids(f, out.indptr, LIST(0, 1, 1, 2, 2, 4, 6, 8));
   assert_ids(f, out.indices, LIST(2, 0, 6, 5, 6, 4, 4, 5));

@@ -19,9 +19,11 @@ static int64_t check(Fixture* f, gb_dtype dtype, int64_t rows, int64_t dims, Pat
     const gb_index_options ivf = {
         .kind = GB_INDEX_IVF_FLAT, .metric = metric, .n_lists = 9, .iterations = 4};
     const gb_search_options all_lists = {0};
-    const gb_search_output out = search(f, make_index(f, data, flat), queries, kNeighbours, all_lists);
+    const gb_search_output out =
+        search(f, make_index(f, data, flat), queries, kNeighbours, all_lists);
     assert_nearest(f, out, data, NULL, queries, metric);
-    assert_same_results(f, search(f, make_index(f, data, ivf), queries, kNeighbours, all_lists), out);
+    assert_same_results(f, search(f, make_index(f, data, ivf), queries, kNeighbours, all_lists),
+                        out);
     plain_scans = out.plain_scans;
   }
   return plain_scans;
@@ -39,7 +41,9 @@ static float far_clusters(Fixture* f, int64_t row, int64_t dim) {
   return (float)((row + dim) % 3 - 1) * 1e5F + random_unit(f);
 }
 
-static void tight_clusters_far_apart(Fixture* f) { check(f, GB_FLOAT32, kRows, kDims, far_clusters); }
+static void tight_clusters_far_apart(Fixture* f) {
+  check(f, GB_FLOAT32, kRows, kDims, far_clusters);
+}
 
 static float scale_by_row(Fixture* f, int64_t row, int64_t dim) {
   return ldexpf(random_unit(f), (int)((row * 47 + dim % 2) % 270) - 145);
@@ -81,7 +85,9 @@ static float rounds_one_way(Fixture* f, int64_t row, int64_t dim) {
   return (dim % 2 ? 1.F : -1.F) * (midpoint + (row % 2 ? 0x1p-20F : -0x1p-20F));
 }
 
-static void coding_errors_that_add_up(Fixture* f) { check(f, GB_FLOAT32, 1500, 64, rounds_one_way); }
+static void coding_errors_that_add_up(Fixture* f) {
+  check(f, GB_FLOAT32, 1500, 64, rounds_one_way);
+}
 
 /* Long sums of positive products, from which every truncation takes something. */
 static float large_halves(Fixture* f, int64_t row, int64_t dim) {
@@ -113,7 +119,9 @@ static float approaching(Fixture* f, int64_t row, int64_t dim) {
   return (float)row * 1e-3F + (dim > 0 ? random_unit(f) * 1e-3F : 0);
 }
 
-static void sorted_rows(Fixture* f) { assert_int_equal(check(f, GB_FLOAT32, 60000, 4, approaching), 0); }
+static void sorted_rows(Fixture* f) {
+  assert_int_equal(check(f, GB_FLOAT32, 60000, 4, approaching), 0);
+}
 
 static float sometimes_not_finite(Fixture* f, int64_t row, int64_t dim) {
   const float odd[] = {NAN, INFINITY, -INFINITY};
@@ -128,9 +136,15 @@ static void nan_infinity_and_zero(Fixture* f) {
 
 int main(void) {
   const Test tests[] = {
-      TEST(large_offsets), TEST(tight_clusters_far_apart),  TEST(mixed_scales),
-      TEST(near_ties),     TEST(coding_errors_that_add_up), TEST(long_sums),
-      TEST(sorted_rows),   TEST(float64_itself_ties),       TEST(mass_duplicates),
+      TEST(large_offsets),
+      TEST(tight_clusters_far_apart),
+      TEST(mixed_scales),
+      TEST(near_ties),
+      TEST(coding_errors_that_add_up),
+      TEST(long_sums),
+      TEST(sorted_rows),
+      TEST(float64_itself_ties),
+      TEST(mass_duplicates),
       TEST(nan_infinity_and_zero),
   };
   return run_on_backends(tests, COUNT(tests));

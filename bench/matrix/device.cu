@@ -20,7 +20,8 @@ __device__ float normal(Random random) {
 }
 
 __global__ void fill_uniform(gb_array array, Random random) {
-  for (int64_t i = blockIdx.x * 256 + threadIdx.x; i < array.rows * array.cols; i += gridDim.x * 256) {
+  for (int64_t i = blockIdx.x * 256 + threadIdx.x; i < array.rows * array.cols;
+       i += gridDim.x * 256) {
     if (array.dtype == GB_FLOAT32) {
       static_cast<float*>(array.data)[i] = 2 * uniform(random.at(i)) - 1;
     } else {
@@ -41,7 +42,8 @@ __global__ void fill_clustered(gb_array array, Random random) {
   __syncthreads();
   for (int64_t dim = threadIdx.x; dim < array.cols; dim += blockDim.x) {
     float value = 0.3F * normal(row.at(kLatent + dim));
-    for (int i = 0; i < kLatent; ++i) value += latent[i] * normal(Random(54321).at(dim * kLatent + i));
+    for (int i = 0; i < kLatent; ++i)
+      value += latent[i] * normal(Random(54321).at(dim * kLatent + i));
     static_cast<float*>(array.data)[blockIdx.x * array.cols + dim] = value;
   }
 }

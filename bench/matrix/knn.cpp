@@ -209,7 +209,8 @@ int main(int argc, char** argv) {
     std::printf("knn matrix: skipped, %s\n", gb_last_error());
     return 0;
   }
-  const std::pair<int64_t, int64_t> shapes[] = {{2'000'000, 128}, {10'000'000, 128}, {10'000, 8192}};
+  const std::pair<int64_t, int64_t> shapes[] = {
+      {2'000'000, 128}, {10'000'000, 128}, {10'000, 8192}};
   for (const auto& [rows, dims] : shapes) {
     add_exact_cases({rows, dims, GB_FLOAT32, false});
     for (const gb_dtype dtype : {GB_FLOAT32, GB_INT8, GB_UINT8}) {

@@ -13,9 +13,10 @@ Vectors random_vectors(Fixture* f, int64_t rows, int64_t dims, gb_dtype dtype) {
   const Vectors vectors = new_vectors(f, rows, dims, dtype);
   for (int64_t i = 0; i < rows * dims; ++i) {
     const float unit = random_unit(f);
-    vectors.values[i] = dtype == GB_FLOAT32   ? unit
-                        : dtype == GB_FLOAT16 ? floorf(unit * 1024) / 1024
-                                              : floorf(unit * 128) + (dtype == GB_UINT8 ? 128.F : 0);
+    vectors.values[i] = dtype == GB_FLOAT32 ? unit
+                        : dtype == GB_FLOAT16
+                            ? floorf(unit * 1024) / 1024
+                            : floorf(unit * 128) + (dtype == GB_UINT8 ? 128.F : 0);
   }
   return vectors;
 }
@@ -56,7 +57,8 @@ void free_index(void* index) { gb_index_free(index); }
 gb_index* make_index(Fixture* f, Vectors data, gb_index_options options) {
   options.struct_size = sizeof options;
   gb_index* index = NULL;
-  assert_ok(gb_index_create(f->ctx, place_vectors(f, f->backend->resident, data), &options, &index));
+  assert_ok(
+      gb_index_create(f->ctx, place_vectors(f, f->backend->resident, data), &options, &index));
   defer(f, free_index, index);
   return index;
 }
