@@ -6,9 +6,9 @@ from pathlib import Path
 from .harness import Session
 
 GROUPS = {
-    "cpu": ["cpu_graph", "cpu_knn"],
-    "disk": ["disk"],
-    "gpu": ["gpu_graph", "gpu_knn"],
+    "cpu": ["cpu_graph", "cpu_sample", "cpu_knn"],
+    "disk": ["loader", "disk"],
+    "gpu": ["gpu_graph", "gpu_sample", "gpu_knn"],
 }
 
 

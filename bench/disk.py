@@ -20,7 +20,7 @@ ROUNDS = 3
 QUEUE_DEPTH = 128
 
 
-def _make_file(session: Session, rows: int, cols: int) -> Path:
+def make_file(session: Session, rows: int, cols: int) -> Path:
     """Random int8 rows that start with their own id, so that a wrong row shows."""
 
     def make() -> Any:
@@ -41,7 +41,7 @@ def _batch(rows: int, round_: int) -> Any:
     return np.random.default_rng(round_).integers(0, rows, BATCH, dtype=np.int32)
 
 
-def _check_rows(row: str, path: Path, ids: Any, got: Any) -> None:
+def check_rows(row: str, path: Path, ids: Any, got: Any) -> None:
     check(np.array_equal(got[:, :8].copy().view(np.int64)[:, 0], ids), row)
     check(np.array_equal(got[:100], np.load(path, mmap_mode="r")[ids[:100]]), row)
 
@@ -78,7 +78,7 @@ def _direct(session: Session, row: str, path: Path, fio_bytes: int, threads: int
         store.read(ids, out=out)
         seconds.append(time.perf_counter() - start)
         cpu_seconds += time.process_time() - cpu_start
-        _check_rows(row, path, ids, out)
+        check_rows(row, path, ids, out)
         if fio := _fio(path, fio_bytes, threads):
             fio_runs.append(fio)
     stats, each = store.stats(), statistics.median(seconds)
@@ -106,7 +106,7 @@ def _cold(session: Session, row: str, path: Path) -> None:
         "memmap": lambda i: np.load(path, mmap_mode="r")[batches[i]],
     }
     ms = median_ms(contenders, ROUNDS, prepare=lambda: _evict(path), warm_up=0)
-    _check_rows(row, path, batches[0], store[batches[0]])
+    check_rows(row, path, batches[0], store[batches[0]])
     session.report(row, ms, mode=store.stats().reason)
 
 
@@ -116,7 +116,7 @@ def _warm(session: Session, row: str, path: Path) -> None:
     memmap[:: max(1, 4096 // memmap.shape[1]), 0].sum()  # touches every page
     batches = [_batch(len(store), round_) for round_ in range(4)]
     for reader in (store, mapped):
-        _check_rows(row, path, batches[0], reader[batches[0]])
+        check_rows(row, path, batches[0], reader[batches[0]])
     contenders: dict[str, Contender] = {
         "gbcore": lambda i: store[batches[i % 4]],
         "mmap engine": lambda i: mapped[batches[i % 4]],
@@ -132,7 +132,7 @@ def run(session: Session) -> None:
     for name, (rows, cols, fio_bytes) in files.items():
         for threads in range(1, 9) if name == "4k" else [session.options.threads]:
             if session.wants(row := f"disk-{name}-threads-{threads}"):
-                _direct(session, row, _make_file(session, rows, cols), fio_bytes, threads)
+                _direct(session, row, make_file(session, rows, cols), fio_bytes, threads)
         for kind, measure in (("cold", _cold), ("warm", _warm)):
             if session.wants(row := f"disk-{kind}-{name}"):
-                measure(session, row, _make_file(session, rows, cols))
+                measure(session, row, make_file(session, rows, cols))

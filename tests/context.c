@@ -3,12 +3,6 @@
 
 #include "support/graphs.h"
 
-static gb_context_stats stats_of(Fixture* f) {
-  gb_context_stats stats = {sizeof stats};
-  assert_ok(gb_context_get_stats(f->ctx, &stats));
-  return stats;
-}
-
 static void absent_gpu_is_an_error(Fixture* f) {
   const gb_context_options options = {.struct_size = sizeof options, .device = GB_DEVICE_CUDA + 99};
   gb_context* ctx = f->ctx;
@@ -109,14 +103,15 @@ static void scratch_is_reused_and_can_be_capped(Fixture* f) {
   gb_csc_output out = csc_output(f, 9000, 400000, GB_INT64, GB_INT32);
   assert_ok(gb_subgraph(f->ctx, graph, nodes, &out));
   assert_ok(gb_index_select(f->ctx, graph, nodes, NULL, &out));
-  const int64_t allocations = stats_of(f).scratch_allocations;
+  const int64_t allocations = context_stats(f).scratch_allocations;
   assert_ok(gb_subgraph(f->ctx, graph, nodes, &out));
   assert_ok(gb_index_select(f->ctx, graph, nodes, NULL, &out));
-  assert_int_equal(stats_of(f).scratch_allocations, allocations);
+  assert_int_equal(context_stats(f).scratch_allocations, allocations);
 
   assert_ok(gb_context_set_scratch_limit(f->ctx, 4096));
   assert_fails(gb_subgraph(f->ctx, graph, nodes, &out), GB_ERR_MEMORY, "limit is 4096");
-  assert_true(stats_of(f).host_scratch_bytes <= 4096 && stats_of(f).device_scratch_bytes <= 4096);
+  assert_true(context_stats(f).host_scratch_bytes <= 4096 &&
+              context_stats(f).device_scratch_bytes <= 4096);
   assert_ok(gb_context_set_scratch_limit(f->ctx, 0));
   assert_ok(gb_subgraph(f->ctx, graph, nodes, &out));
 }

@@ -185,12 +185,6 @@ static void select_checks_an_exact_size(Fixture* f) {
                "3 edges, but its size was given as 4");
 }
 
-static int64_t host_waits(Fixture* f) {
-  gb_context_stats stats = {sizeof stats};
-  assert_ok(gb_context_get_stats(f->ctx, &stats));
-  return stats.host_waits;
-}
-
 static void deferred_select_skips_the_wait_and_reports_the_first_fault(Fixture* f) {
   const gb_graph* graph = make_graph(f, example_graph(f), GB_INT64, GB_INT32);
   const gb_select_options exact = {.struct_size = sizeof exact, .exact_size = 1};
@@ -204,9 +198,9 @@ static void deferred_select_skips_the_wait_and_reports_the_first_fault(Fixture* 
     assert_ok(gb_context_synchronize(f->ctx));
     return;
   }
-  const int64_t waits = host_waits(f);
+  const int64_t waits = context_stats(f).host_waits;
   assert_ok(gb_index_select(f->ctx, graph, good, &exact, &out));
-  assert_int_equal(host_waits(f), waits);
+  assert_int_equal(context_stats(f).host_waits, waits);
   assert_ok(gb_context_synchronize(f->ctx));
   assert_ids(f, out.indices, LIST(3, 1, 0));
 

@@ -95,8 +95,7 @@ static int64_t scratch_for_small_subgraph(Fixture* f, int64_t nodes) {
   gb_csc_output out = csc_output(f, 500, 0, GB_INT64, GB_INT32);
   assert_ok(gb_context_trim(f->ctx));
   assert_ok(gb_subgraph(f->ctx, graph, request(f, random_set(f, 500, 500), GB_INT32), &out));
-  gb_context_stats stats = {sizeof stats};
-  assert_ok(gb_context_get_stats(f->ctx, &stats));
+  const gb_context_stats stats = context_stats(f);
   return stats.host_scratch_bytes + stats.device_scratch_bytes;
 }
 

@@ -54,8 +54,9 @@ __global__ void __launch_bounds__(kBlock)
   if (codes.rows.data == data.rows.data) return;
 
   const float scale = kCodeLength / norm;
+  const int64_t padded_dims = round_up(dims, kRecoded ? 8 : 16 / sizeof(Element));
 #pragma unroll 4
-  for (int64_t at = first; at < dims; at += 4 * row_lanes) {
+  for (int64_t at = first; at < padded_dims; at += 4 * row_lanes) {
     const Four<Element> four = load_four<kByFours>(values, at, dims);
     if constexpr (kRecoded) {
       const Four<float> centre = centre_at(at);

@@ -1,11 +1,13 @@
 /* gbcore's main job, on each back end that this machine has: from some seeds, find their
- * neighbourhood, take its induced subgraph, and fetch its feature rows from disk.
+ * neighbourhood, take its induced subgraph, and fetch its feature rows from disk. Then run an
+ * epoch of sampled minibatches.
  *
  * Usage: demo [FOLDER], where FOLDER has indptr.npy, indices.npy and features.npy. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "epoch.h"
 #include "verify.h"
 
 enum { kSeeds = 1024, kRepeats = 5 };
@@ -91,6 +93,7 @@ static void run(const Backend* backend, const Dataset* data, gb_array seeds) {
       timed_columns(ctx, graph, memory, placed_nodes, gb_subgraph, "subgraph");
   verify_subgraph(data, nodes, within.indptr, within.indices);
   verify_rows(data, nodes, timed_rows(ctx, data, memory, placed_nodes));
+  run_epoch(ctx, backend->device, graph, data, seeds);
   printf("  results checked\n");
 
   gb_graph_free(graph);

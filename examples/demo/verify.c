@@ -37,3 +37,14 @@ void verify_rows(const Dataset* data, gb_array nodes, gb_array rows) {
     expect(memcmp((char*)rows.data + i * bytes, wanted, bytes) == 0, "a feature row is wrong");
   }
 }
+
+void verify_sample(const Dataset* data, gb_array nodes, gb_array edges, gb_array edge_ids) {
+  for (int64_t i = 0; i < edge_ids.rows; ++i) {
+    const int64_t edge = id_at(edge_ids, i);
+    const int64_t source = id_at(nodes, id_at(edges, i));
+    const int64_t column = id_at(nodes, id_at(edges, edges.cols + i));
+    expect(id_at(data->indices, edge) == source && id_at(data->indptr, column) <= edge &&
+               edge < id_at(data->indptr, column + 1),
+           "a sampled edge is wrong");
+  }
+}

@@ -49,6 +49,12 @@ typedef struct gb_store_options {
   int32_t threads;     /* per read; 0: chosen from the engine and the context's threads */
   int32_t queue_depth; /* io_uring reads in flight per thread, up to 4,096; 0: 128 */
   int64_t merge_gap;   /* rows up to this many bytes apart share a read; 0: chosen; -1: never */
+  /* Caches of rows, in host memory and on a GPU, which serves reads into that GPU. The sizes count
+   * the rows; bookkeeping adds up to 33 bytes a row. A forked child's host cache starts empty. */
+  int64_t cache_bytes;
+  int64_t gpu_cache_bytes;
+  gb_device gpu_cache_device; /* 0: the first GPU */
+  int32_t reserved_too;
 } gb_store_options;
 
 typedef struct gb_store_info {
@@ -66,10 +72,16 @@ typedef struct gb_store_stats {
   uint64_t struct_size;
   gb_engine engine; /* in use now */
   int32_t direct;
-  int64_t rows;     /* asked for, since the store was opened */
-  int64_t requests; /* reads given to the system */
-  int64_t bytes;    /* that those reads returned; for mmap, bytes copied */
-  char reason[256]; /* why this engine and mode */
+  int64_t rows;       /* asked for, since the store was opened */
+  int64_t requests;   /* reads given to the system */
+  int64_t bytes;      /* that those reads returned; for mmap, bytes copied */
+  char reason[256];   /* why this engine and mode */
+  int64_t cache_hits; /* in rows; the host cache sees only what the GPU's missed */
+  int64_t cache_misses;
+  int64_t cache_bytes; /* held now */
+  int64_t gpu_cache_hits;
+  int64_t gpu_cache_misses;
+  int64_t gpu_cache_bytes;
 } gb_store_stats;
 
 /* Opens a file of rows. Many threads may read a store at once, also after fork.
@@ -84,6 +96,10 @@ GB_API gb_status gb_store_get_stats(const gb_store* store, gb_store_stats* stats
  * GB_ERR_IO: a read failed; out is partly written and no read is still in flight. */
 GB_API gb_status gb_store_read(gb_context* ctx, const gb_store* store, const gb_array* ids,
                                const gb_array* out);
+
+/* Puts into each cache the first of these rows that fit it. With a GPU cache, `ctx` is on its GPU.
+ */
+GB_API gb_status gb_store_preload(gb_context* ctx, const gb_store* store, const gb_array* ids);
 
 /* Checks and copies the ids, then starts the same read in the background. `out` must stay valid
  * and unused until the request has finished; the context is free for other calls at once. */

@@ -8,6 +8,8 @@
 #include "gbcore/features.h"
 #include "gbcore/graph.h"
 #include "gbcore/knn.h"
+#include "gbcore/loader.h"
 #include "gbcore/memory.h"
+#include "gbcore/sample.h"
 
 #endif

@@ -58,6 +58,26 @@ Struct read_struct(const Struct* given, const char* name) {
   return known;
 }
 
+// One of an array of structs, whose first gives the size of each.
+template <class Struct>
+Struct read_element(const Struct* array, int64_t i, const char* name) {
+  const size_t step = given_size(&deref(array, name), sizeof(Struct), name);
+  const auto* element =
+      reinterpret_cast<const Struct*>(reinterpret_cast<const char*>(array) + i * step);
+  require(element->struct_size == step, name, "[", i, "] has another struct_size than ", name,
+          "[0]");
+  return read_struct(element, name);
+}
+
+// A struct that the call writes into, which must reach at least to the end of its first version.
+template <class Struct>
+Struct read_output(const Struct* out, size_t first_size) {
+  const Struct given = read_struct(&deref(out, "out"), "out");
+  require(given.struct_size >= first_size, "out->struct_size = ", given.struct_size,
+          ": set it to the struct's sizeof, which is ", sizeof(Struct));
+  return given;
+}
+
 // Fills as much of a struct as its caller knows, and zeroes what this version does not.
 template <class Struct>
 void write_struct(Struct* place, Struct known, const char* name) {

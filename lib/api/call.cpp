@@ -8,13 +8,7 @@ Call::Call(gb_context* ctx) : ctx_(deref(ctx, "ctx")), device_scope_(ctx_.device
 
 Call::~Call() {
   // What a failed call took may be the very reason that it failed.
-  const bool keep = !forget_scratch_ && std::uncaught_exceptions() == 0;
-  if (on_gpu()) {
-    gpu().abandon_call();
-    gpu().scratch().end_call(keep);
-    gpu().staging().end_call(keep);
-  }
-  ctx_.scratch().end_call(keep);
+  ctx_.end_call(!forget_scratch_ && std::uncaught_exceptions() == 0);
 }
 
 Rows Call::located(const Argument& array) const {
@@ -72,11 +66,11 @@ Rows Call::host_input(const Argument& array) {
   return twin;
 }
 
-Rows Call::output(const Argument& array, bool per_edge) {
+Rows Call::output(const Argument& array, const int64_t* filled) {
   const Rows rows = located(array);
   if (!on_gpu() || rows.memory != GB_MEMORY_HOST) return rows;
   staged_outputs_ = new (ctx_.scratch().take<StagedOutput>(1))
-      StagedOutput{device_twin(rows), rows, per_edge, staged_outputs_};
+      StagedOutput{device_twin(rows), rows, filled, staged_outputs_};
   return staged_outputs_->on_device;
 }
 
@@ -90,12 +84,12 @@ int64_t Call::wait_for_count() {
   return gpu().counts()[0];
 }
 
-void Call::finish(int64_t edges) {
+void Call::finish() {
   if (!on_gpu()) return;
   if (deferred_) return gpu().leave_pending();
   gpu().finish();
   for (const StagedOutput* out = staged_outputs_; out != nullptr; out = out->next) {
-    const int64_t count = out->per_edge ? edges : out->on_host.count;
+    const int64_t count = out->filled != nullptr ? *out->filled : out->on_host.count;
     gpu().copy(out->on_device.slice(0, count), out->on_host.slice(0, count));
   }
   gpu().finish();

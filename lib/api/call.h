@@ -23,8 +23,8 @@ class Call {
   Rows resident(const Argument& array) const;
   Rows input(const Argument& array);
   Rows host_input(const Argument& array);
-  // A `per_edge` output is filled only as far as finish() is told.
-  Rows output(const Argument& array, bool per_edge = false);
+  // With `filled`, the call fills only as many rows as that says by the time it finishes.
+  Rows output(const Argument& array, const int64_t* filled = nullptr);
 
   Ids input_ids(const gb_array* array, const char* name) {
     return as_ids(input(Argument(array, name).vector_of_ids()));
@@ -40,13 +40,13 @@ class Call {
 
   // The number of edges that the GPU back end has counted.
   int64_t wait_for_count();
-  void finish(int64_t edges = 0);
+  void finish();
 
  private:
   struct StagedOutput {
     Rows on_device;
     Rows on_host;
-    bool per_edge;
+    const int64_t* filled;
     StagedOutput* next;
   };
 

@@ -17,7 +17,7 @@ struct gb_request {
 namespace {
 
 struct ReadArguments {
-  Ids ids;
+  Argument ids;
   Rows out;
 };
 
@@ -30,7 +30,7 @@ ReadArguments bind_read(Call& call, const gb_store* store, const gb_array* ids,
                                      .first(wanted.rows.count));
   // The host writes pinned memory at once, but work on the stream may still be reading it.
   if (rows.pinned()) call.gpu().wait();
-  return {as_ids(call.host_input(wanted)), rows};
+  return {wanted, rows};
 }
 
 void check_shape(std::span<const int64_t> shape, const Argument& array) {
@@ -94,7 +94,18 @@ gb_status gb_store_read(gb_context* ctx, const gb_store* store, const gb_array* 
   return guard([&] {
     Call call(ctx);
     const ReadArguments read = bind_read(call, store, ids, out);
-    store->read(call.context(), read.ids, read.out);
+    const bool on_device = store->looks_up_on_device(call.context(), read.out);
+    store->read(call.context(),
+                as_ids(on_device ? call.located(read.ids) : call.host_input(read.ids)), read.out);
+  });
+}
+
+gb_status gb_store_preload(gb_context* ctx, const gb_store* store, const gb_array* ids) {
+  return guard([&] {
+    Call call(ctx);
+    call.forget_scratch();
+    const Ids wanted = as_ids(call.host_input(Argument(ids, "ids").vector_of_ids()));
+    deref(store, "store").preload(call.context(), wanted);
   });
 }
 
@@ -105,7 +116,7 @@ gb_status gb_store_read_async(gb_context* ctx, const gb_store* store, const gb_a
     Call call(ctx);
     const ReadArguments read = bind_read(call, store, ids, out);
     auto handle = std::make_unique<gb_request>();  // first: nothing may fail once the read runs
-    handle->read = store->read_async(call.context(), read.ids, read.out);
+    handle->read = store->read_async(call.context(), as_ids(call.host_input(read.ids)), read.out);
     made = handle.release();
   });
 }

@@ -29,9 +29,8 @@ Csc bind_graph(const Call& call, const gb_graph* graph, GraphParts parts) {
 
 CscResult::CscResult(Call& call, gb_csc_output* out, int64_t columns)
     : call_(call), out_(deref(out, "out")) {
-  const gb_csc_output given = read_struct(out, "out");
-  require(given.struct_size >= offsetof(gb_csc_output, num_edges) + sizeof given.num_edges,
-          "out->struct_size = ", given.struct_size, " is too small for a gb_csc_output");
+  const gb_csc_output given =
+      read_output(out, offsetof(gb_csc_output, num_edges) + sizeof given.num_edges);
   out_.num_edges = 0;
   buffers_.indptr = as_ids(
       call.output(Argument(&given.indptr, "out->indptr").vector_of_ids().first(columns + 1)));
@@ -47,7 +46,7 @@ CscResult::CscResult(Call& call, gb_csc_output* out, int64_t columns)
 
 Rows CscResult::add_per_edge(const Argument& array) {
   buffers_.capacity = std::min(buffers_.capacity, array.rows.count);
-  return call_.output(array, true);
+  return call_.output(array, &out_.num_edges);
 }
 
 void CscResult::set_size(int64_t edges) {
@@ -162,7 +161,7 @@ gb_status gb_index_select(gb_context* ctx, const gb_graph* graph, const gb_array
       edges = graph::select(call.context(), job);
     }
     result.set_size(edges);
-    call.finish(edges);
+    call.finish();
   });
 }
 
@@ -183,7 +182,7 @@ gb_status gb_subgraph(gb_context* ctx, const gb_graph* graph, const gb_array* no
                               ? call.wait_for_count()
                               : graph::subgraph(call.context(), csc, ids, result.buffers());
     result.set_size(edges);
-    call.finish(edges);
+    call.finish();
   });
 }
 
@@ -245,6 +244,6 @@ gb_status gb_coo_to_csc(gb_context* ctx, const gb_array* src, const gb_array* ds
     } else {
       graph::coo_to_csc(call.context(), sources, destinations, num_src, num_dst, result.buffers());
     }
-    call.finish(sources.count);
+    call.finish();
   });
 }

@@ -95,9 +95,8 @@ void search(Call& call, const knn::Index& index, const gb_array* queries, const 
             int64_t n_probes, gb_search_output* out) {
   const gb_index_info about = index.info();
   require_reach(call, about);
-  const gb_search_output given = read_struct(&deref(out, "out"), "out");
-  require(given.struct_size >= offsetof(gb_search_output, plain_scans) + sizeof given.plain_scans,
-          "out->struct_size = ", given.struct_size, " is too small for a gb_search_output");
+  const gb_search_output given =
+      read_output(out, offsetof(gb_search_output, plain_scans) + sizeof given.plain_scans);
   const Argument wanted(queries, "queries");
   require_like(wanted, about);
   const Argument ids(&given.ids, "out->ids");
@@ -284,6 +283,6 @@ gb_status gb_knn_graph(gb_context* ctx, const gb_array* data, int64_t k,
         build_knn_graph(worker, make_resident(worker, source, copy), checked_metric(given.metric),
                         k, segments, csc.indptr, csc.indices);
     result.set_size(edges);
-    call.finish(edges);
+    call.finish();
   });
 }

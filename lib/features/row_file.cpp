@@ -136,7 +136,6 @@ void RowFile::give_back(std::unique_ptr<Reader> reader) const {
 }
 
 void RowFile::read(Arena& scratch, const RowRead& read) const {
-  rows_ += std::ssize(read.wants);
   if (read.wants.empty() || layout_.cols == 0) return;
   RowRead ordered = read;
   if (engine_ != GB_ENGINE_MMAP) {
@@ -156,7 +155,7 @@ void RowFile::read(Arena& scratch, const RowRead& read) const {
 
 gb_store_stats RowFile::stats() const {
   const Mode now = mode();
-  gb_store_stats stats{0, now.engine, now.direct ? 1 : 0, rows_, requests_, bytes_, {}};
+  gb_store_stats stats{0, now.engine, now.direct ? 1 : 0, 0, requests_, bytes_, {}};
   std::string reason = now.engine == GB_ENGINE_IO_URING ? "io_uring: available"
                        : now.engine == GB_ENGINE_MMAP   ? "mmap: as asked"
                                                         : "pread: as asked";

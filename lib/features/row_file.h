@@ -83,7 +83,6 @@ class RowFile {
   // The errno with which each was refused; atomics rather than a lock, which fork could strand.
   mutable std::atomic<int> ring_refusal_ = 0;
   mutable std::atomic<int> direct_refusal_ = 0;
-  mutable std::atomic<int64_t> rows_ = 0;
   mutable std::atomic<int64_t> requests_ = 0;
   mutable std::atomic<int64_t> bytes_ = 0;
   mutable PerProcess<IdleReaders> idle_;

@@ -1,42 +1,42 @@
 #include "features/store.h"
 
-#include <chrono>
+#include <algorithm>
 
 #include "runtime/thread_pool.h"
 
 namespace gb::features {
-namespace {
-
-// With two, one request is planned while the other's last reads come in, and the disk never idles.
-constexpr int kRequestsAtOnce = 2;
-
-// `ready` gets an event if `out` may still be in use by work on the context's stream.
-RowRead prepare(Context& ctx, Arena& scratch, const Ids& ids, int64_t rows, const Rows& out,
-                std::optional<cuda::Event>& ready) {
-  RowRead read{io::list_wants(scratch, ids, rows), out};
-  read.context_threads = ctx.threads();
-  if (out.memory == GB_MEMORY_DEVICE || out.memory == GB_MEMORY_MANAGED) {
-    read.device = ctx.device();
-    read.ready = &ready.emplace();
-    ready->record(ctx.gpu().stream());
-  }
-  return read;
-}
-
-}  // namespace
 
 Request::Request(Context& ctx, const Ids& ids, int64_t rows, const Rows& out)
-    : read_(prepare(ctx, scratch_, ids, rows, out, ready_)) {
-  read_.cancelled = &cancelled_;
+    : ids_(ids.count), out_(out), threads_(ctx.threads()) {
+  for (int64_t i = 0; i < ids.count; ++i) ids_[i] = io::checked_row(ids, i, rows);
+  if (!out.on_device()) return;
+  device_ = ctx.device();
+  ready_.emplace().record(ctx.gpu().stream());
 }
 
-void Request::run(const RowFile& file) noexcept {
+void Request::read(const Tiers& tiers, std::unique_ptr<SideContext>& worker) {
+  const cuda::DeviceScope scope(device_);
+  if (!worker || worker->context.device() != device_)
+    worker = std::make_unique<SideContext>(device_);
+  Context& ctx = worker->context;
+  ctx.set_threads(threads_);
+  if (ready_) ready_->hold_back(ctx.gpu().stream());
+  try {
+    tiers.read(ctx, ids_of(ids_.data(), std::ssize(ids_)), out_, &cancelled_);
+  } catch (...) {
+    ctx.end_call(false);
+    throw;
+  }
+  ctx.end_call(true);
+}
+
+void Request::run(const Tiers& tiers, std::unique_ptr<SideContext>& worker) noexcept {
   std::unique_lock lock(mutex_);
   if (state_ != State::kQueued) return;
   state_ = State::kRunning;
   lock.unlock();
   try {
-    file.read(scratch_, read_);
+    read(tiers, worker);
   } catch (...) {
     error_ = std::current_exception();
   }
@@ -46,11 +46,10 @@ void Request::run(const RowFile& file) noexcept {
 }
 
 void Request::wait(int64_t timeout_ms) {
-  constexpr int64_t kForever = int64_t{1} << 40;  // 35 years, and within the clock's range
   require(!inherited(), "the read was started before a fork, and runs only in the parent");
   std::unique_lock lock(mutex_);
-  const std::chrono::milliseconds limit(in_range(timeout_ms, kForever) ? timeout_ms : kForever);
-  if (!finished_.wait_for(lock, limit, [this] { return state_ == State::kFinished; })) {
+  if (!finished_.wait_for(lock, wait_limit(timeout_ms),
+                          [this] { return state_ == State::kFinished; })) {
     fail(GB_ERR_TIMEOUT, "the read is still running after ", timeout_ms, " ms");
   }
   if (skipped_) fail(GB_ERR_CANCELLED, "the read was cancelled");
@@ -77,45 +76,33 @@ Store::~Store() {
   Queue* queue = queue_.find();
   if (queue == nullptr) return;
   std::unique_lock lock(queue->mutex);
-  queue->drained.wait(lock, [&] { return queue->runners == 0; });
-}
-
-void Store::read(Context& ctx, const Ids& ids, const Rows& out) const {
-  std::optional<cuda::Event> ready;
-  file_.read(ctx.scratch(), prepare(ctx, ctx.scratch(), ids, layout().rows(), out, ready));
-}
-
-void Store::read_range(int threads, int64_t first, const Rows& out) const {
-  Arena scratch;
-  RowRead read{{scratch.take<io::Want>(out.count), static_cast<size_t>(out.count)}, out};
-  for (int64_t i = 0; i < out.count; ++i) read.wants[i] = {first + i, i};
-  read.context_threads = threads;
-  file_.read(scratch, read);
+  queue->drained.wait(lock, [&] { return std::ranges::none_of(queue->runners, &Runner::busy); });
 }
 
 std::shared_ptr<Request> Store::read_async(Context& ctx, const Ids& ids, const Rows& out) const {
   auto request = std::make_shared<Request>(ctx, ids, layout().rows(), out);
   Queue& queue = queue_.get();
   const std::lock_guard lock(queue.mutex);
-  if (queue.runners < kRequestsAtOnce) {
-    ThreadPool::io().post([this, &queue] { run_queue(queue); });
-    ++queue.runners;
+  Runner* idle = std::ranges::find(queue.runners, false, &Runner::busy);
+  if (idle != queue.runners.end()) {
+    ThreadPool::io().post([this, &queue, idle] { run_queue(queue, *idle); });
+    idle->busy = true;
   }
   queue.waiting.push_back(request);
   return request;
 }
 
-void Store::run_queue(Queue& queue) const {
+void Store::run_queue(Queue& queue, Runner& runner) const {
   std::unique_lock lock(queue.mutex);
   while (!queue.waiting.empty()) {
     std::shared_ptr<Request> request = std::move(queue.waiting.front());
     queue.waiting.pop_front();
     lock.unlock();
-    request->run(file_);
+    request->run(*this, runner.worker);
     request.reset();
     lock.lock();
   }
-  --queue.runners;
+  runner.busy = false;
   queue.drained.notify_all();
 }
 

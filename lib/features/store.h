@@ -1,12 +1,11 @@
-// A feature store: a file of rows, read at once or in the background.
+// A feature store: cached rows of a file, read at once or in the background.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
 #include <memory>
 
-#include "features/row_file.h"
-#include "runtime/context.h"
+#include "features/tiers.h"
 
 namespace gb::features {
 
@@ -22,7 +21,8 @@ class Request {
   void cancel();
   void cancel_and_wait();
 
-  void run(const RowFile& file) noexcept;
+  // `worker` is kept from one request to the next, and replaced if it is on another device.
+  void run(const Tiers& tiers, std::unique_ptr<SideContext>& worker) noexcept;
 
   // In a forked child its lock may be held for ever, so it must not even be destroyed.
   bool inherited() const { return generation_ != process_generation(); }
@@ -30,10 +30,14 @@ class Request {
  private:
   enum class State { kQueued, kRunning, kFinished };
 
+  void read(const Tiers& tiers, std::unique_ptr<SideContext>& worker);
+
   const uint64_t generation_ = process_generation();
-  Arena scratch_;
-  std::optional<cuda::Event> ready_;
-  RowRead read_;
+  std::vector<int64_t> ids_;
+  Rows out_;
+  int threads_;
+  gb_device device_ = GB_DEVICE_CPU;
+  std::optional<cuda::Event> ready_;  // passes once the caller's stream has finished with `out_`
   std::atomic<bool> cancelled_ = false;
   std::mutex mutex_;
   std::condition_variable finished_;
@@ -42,31 +46,33 @@ class Request {
   bool skipped_ = false;  // cancelled before it started
 };
 
-class Store {
+class Store : public Tiers {
  public:
-  Store(const std::string& path, const gb_store_options& options) : file_(path, options) {}
+  using Tiers::Tiers;
   ~Store();
 
-  const io::RowLayout& layout() const { return file_.layout(); }
-  gb_store_stats stats() const { return file_.stats(); }
-
-  // The ids are in host memory. `out` is too, or on the context's GPU.
-  void read(Context& ctx, const Ids& ids, const Rows& out) const;
-  // Consecutive rows, into host memory.
-  void read_range(int threads, int64_t first, const Rows& out) const;
+  // The ids are in host memory.
   std::shared_ptr<Request> read_async(Context& ctx, const Ids& ids, const Rows& out) const;
 
  private:
+  // With two, one request is planned while the other's last reads come in, and the disk never
+  // idles.
+  static constexpr int kRequestsAtOnce = 2;
+
+  struct Runner {
+    bool busy = false;
+    std::unique_ptr<SideContext> worker;
+  };
+
   struct Queue {
     std::mutex mutex;
     std::condition_variable drained;
     std::deque<std::shared_ptr<Request>> waiting;
-    int runners = 0;
+    std::array<Runner, kRequestsAtOnce> runners;
   };
 
-  void run_queue(Queue& queue) const;
+  void run_queue(Queue& queue, Runner& runner) const;
 
-  RowFile file_;
   mutable PerProcess<Queue> queue_;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/csc.h"
+#include "graph/sample_job.h"
 #include "graph/segments.h"
 #include "graph/select_job.h"
 #include "runtime/context.h"
@@ -20,5 +21,10 @@ int64_t select(Context& ctx, const SelectJob& job);
 int64_t subgraph(Context& ctx, const Csc& graph, const Ids& nodes, const CscOutput& out);
 void coo_to_csc(Context& ctx, const Ids& src, const Ids& dst, int64_t num_src, int64_t num_dst,
                 const CscOutput& out);
+
+void sample(Context& ctx, const SampleJob& job, SampleCounts& counts);
+// Returns the number of nodes.
+int64_t relabel(Context& ctx, const Ids& seeds, const Ids& ids, const Ids& nodes, const Ids& local);
+void draw_negatives(Context& ctx, const DrawNegative& draw);
 
 }  // namespace gb::graph

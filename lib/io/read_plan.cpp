@@ -8,11 +8,7 @@ namespace gb::io {
 
 std::span<Want> list_wants(Arena& scratch, const Ids& ids, int64_t rows) {
   Want* wants = scratch.take<Want>(ids.count);
-  for (int64_t i = 0; i < ids.count; ++i) {
-    const int64_t row = ids[i];
-    if (!in_range(row, rows)) throw_fault({FaultKind::kRowRange, i, row, rows});
-    wants[i] = {row, i};
-  }
+  for (int64_t i = 0; i < ids.count; ++i) wants[i] = {checked_row(ids, i, rows), i};
   return {wants, static_cast<size_t>(ids.count)};
 }
 

@@ -15,10 +15,15 @@ struct Want {
   int64_t position;  // in the request
 };
 
+inline int64_t checked_row(const Ids& ids, int64_t i, int64_t rows) {
+  if (!in_range(ids[i], rows)) throw_fault({FaultKind::kRowRange, i, ids[i], rows});
+  return ids[i];
+}
+
 // Copies the ids into scratch memory, checking each against `rows`.
 std::span<Want> list_wants(Arena& scratch, const Ids& ids, int64_t rows);
 
-// Returns the wants ordered by row, in their own memory or in scratch.
+// Returns the wants ordered by row, in their own memory or in scratch. Their own keeps them all.
 std::span<Want> sort_by_row(Arena& scratch, std::span<Want> wants, int64_t rows);
 
 // Row r's bytes are at offset + r * stride.

@@ -61,6 +61,7 @@ IvfIndex::Slots IvfIndex::allocate_slots(const Worker& worker,
   const bool padded = worker.on_gpu() && dtype_ != GB_FLOAT32;
   const int64_t stride = padded ? round_up(row_bytes, 16) : row_bytes;
   slots.row_storage = worker.allocate(count, stride);
+  if (stride != row_bytes) worker.fill(slots.row_storage.data(), 0, slots.row_storage.bytes());
   slots.rows = {{slots.row_storage.data(), count, row_bytes, stride, worker.memory()},
                 dtype_,
                 centroids_.dims};

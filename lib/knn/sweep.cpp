@@ -10,6 +10,10 @@
 namespace gb::knn {
 namespace {
 
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kMostSquares = 0x1p80F;
+constexpr float kLeastSquares = 0x1p-80F;  // also covers what underflow loses
+
 // Puts `found` in place of the heap's worst entry.
 void replace_worst(Neighbour* heap, int64_t size, Neighbour found) {
   int64_t hole = 0;

@@ -12,10 +12,6 @@
 using Lanes = float __attribute__((vector_size(4 * kWidth)));
 using LooseLanes = float __attribute__((vector_size(4 * kWidth), aligned(4), may_alias));
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kMostSquares = 0x1p80F;
-constexpr float kLeastSquares = 0x1p-80F;  // also covers what underflow loses
-
 template <gb_metric kMetric, class Element>
 GB_TARGET double exact_key(const Element* query, const Element* row, int64_t dims) {
   using Metric = Distance<kMetric>;

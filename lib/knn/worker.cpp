@@ -38,13 +38,6 @@ int64_t Worker::batch_size(int64_t items, int64_t item_bytes, int64_t wanted_byt
   return std::clamp<int64_t>(most, 1, std::max<int64_t>(items, 1));
 }
 
-void Worker::copy(const Rows& from, const Rows& to) const { ctx_.copy(from, to); }
-
-void Worker::fill(void* data, int byte, int64_t bytes) const {
-  if (on_gpu()) return ctx_.gpu().fill(data, byte, bytes);
-  if (bytes > 0) std::memset(data, byte, bytes);
-}
-
 void Worker::wait() const {
   if (on_gpu()) ctx_.gpu().finish();
 }

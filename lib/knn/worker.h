@@ -38,8 +38,8 @@ class Worker {
     });
   }
 
-  void copy(const Rows& from, const Rows& to) const;
-  void fill(void* data, int byte, int64_t bytes) const;
+  void copy(const Rows& from, const Rows& to) const { ctx_.copy(from, to); }
+  void fill(void* data, int byte, int64_t bytes) const { ctx_.fill(data, byte, bytes); }
   void wait() const;
 
   template <class T>

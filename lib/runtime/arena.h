@@ -44,6 +44,7 @@ class Arena {
 
   // Bytes that the limit still allows this call.
   int64_t room() const { return limit_ - used_; }
+  int64_t limit() const { return limit_; }
   int64_t held_bytes() const { return block_.bytes(); }
   int64_t allocations() const { return allocations_; }
 

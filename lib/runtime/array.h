@@ -21,6 +21,7 @@ struct Rows {
   GB_HD char* row(int64_t i) const { return data + i * stride; }
   GB_HD bool packed() const { return stride == row_bytes; }
   GB_HD bool pinned() const { return memory == GB_MEMORY_PINNED; }
+  bool on_device() const { return memory == GB_MEMORY_DEVICE || memory == GB_MEMORY_MANAGED; }
   GB_HD int64_t span_bytes() const { return count == 0 ? 0 : (count - 1) * stride + row_bytes; }
   GB_HD Rows slice(int64_t first, int64_t rows) const {
     return {row(first), rows, row_bytes, stride, memory};

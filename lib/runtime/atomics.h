@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "runtime/portable.h"
 
@@ -19,11 +20,13 @@ GB_HD uint64_t atomic_compare_exchange(uint64_t* word, uint64_t expected, uint64
 #endif
 }
 
-GB_HD uint64_t atomic_min(uint64_t* word, uint64_t value) {
+template <class Word>
+GB_HD Word atomic_min(Word* word, Word value) {
 #ifdef __CUDA_ARCH__
-  return atomicMin(reinterpret_cast<unsigned long long*>(word), value);
+  using Native = std::conditional_t<sizeof(Word) == 8, unsigned long long, unsigned>;
+  return atomicMin(reinterpret_cast<Native*>(word), value);
 #else
-  uint64_t held = __atomic_load_n(word, __ATOMIC_RELAXED);
+  Word held = __atomic_load_n(word, __ATOMIC_RELAXED);
   while (value < held && !__atomic_compare_exchange_n(word, &held, value, true, __ATOMIC_RELAXED,
                                                       __ATOMIC_RELAXED)) {
   }

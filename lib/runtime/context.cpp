@@ -27,6 +27,14 @@ void Context::copy(const Rows& from, const Rows& to) {
   }
 }
 
+void Context::fill(void* data, int byte, int64_t bytes) {
+  if (gpu_) {
+    gpu_->fill(data, byte, bytes);
+  } else if (bytes > 0) {
+    std::memset(data, byte, bytes);
+  }
+}
+
 Context::Context(const gb_context_options& options) {
   require(options.device >= 0, "device = ", options.device, " is negative");
   set_threads(options.threads);
@@ -51,6 +59,15 @@ void Context::set_scratch_limit(int64_t bytes) {
   if (!gpu_) return;
   gpu_->scratch().set_limit(bytes);
   gpu_->staging().set_limit(bytes);
+}
+
+void Context::end_call(bool keep_scratch) noexcept {
+  if (gpu_) {
+    gpu_->abandon_call();
+    gpu_->scratch().end_call(keep_scratch);
+    gpu_->staging().end_call(keep_scratch);
+  }
+  scratch_.end_call(keep_scratch);
 }
 
 void Context::trim() {

@@ -19,8 +19,9 @@ class Context {
   Gpu& gpu() const { return *gpu_; }
   Arena& scratch() { return scratch_; }
 
-  // On a GPU this only queues the copy.
+  // On a GPU these only queue their work.
   void copy(const Rows& from, const Rows& to);
+  void fill(void* data, int byte, int64_t bytes);
 
   int threads() const { return threads_; }
   void set_threads(int threads);
@@ -28,6 +29,8 @@ class Context {
   void set_deferred(bool deferred) { deferred_ = deferred; }
   void set_scratch_limit(int64_t bytes);
   void trim();
+  // Waits for any work that the call left, and takes back its scratch memory.
+  void end_call(bool keep_scratch) noexcept;
   gb_context_stats stats() const;
 
  private:
@@ -35,6 +38,16 @@ class Context {
   bool deferred_ = false;
   Arena scratch_;
   std::unique_ptr<Gpu> gpu_;
+};
+
+// A context for background work, with a stream of its own. Its device must be current.
+struct SideContext {
+  explicit SideContext(gb_device device)
+      : stream(device == GB_DEVICE_CPU ? nullptr : std::make_unique<cuda::OwnedStream>()),
+        context({0, device, 0, stream ? stream->get() : nullptr}) {}
+
+  std::unique_ptr<cuda::OwnedStream> stream;
+  Context context;
 };
 
 }  // namespace gb

@@ -1,5 +1,7 @@
 #include "runtime/fault.h"
 
+#include <bit>
+
 #include "runtime/error.h"
 
 namespace gb {
@@ -13,6 +15,17 @@ void throw_fault(const Fault& fault) {
                                     fault.limit, " ", parts));
   };
   switch (fault.kind) {
+    case FaultKind::kSeedRange: throw outside("seeds", "graph", "nodes");
+    case FaultKind::kNegativeSeed: fail(GB_ERR_RANGE, entry("seeds"), " is negative");
+    case FaultKind::kNegativeId: fail(GB_ERR_RANGE, entry("ids"), " is negative");
+    case FaultKind::kExcludedRange: throw outside("an end of exclude", "graph", "nodes");
+    case FaultKind::kExcludedEdgeRange: throw outside("exclude", "graph", "edges");
+    case FaultKind::kBadWeight:
+      fail(GB_ERR_ARGUMENT, "weights[", fault.position, "] = ", std::bit_cast<double>(fault.value),
+           ", but a weight must be finite and not negative");
+    case FaultKind::kTooDense:
+      fail(GB_ERR_ARGUMENT, "all ", fault.value, " draws of negative pair ", fault.position,
+           " were edges: the graph is too dense to reject them");
     case FaultKind::kNodeRange: throw outside("nodes", "graph", "nodes");
     case FaultKind::kRowRange: throw outside("ids", "table", "rows");
     case FaultKind::kSourceRange: throw outside("src", "graph", "source nodes");

@@ -10,7 +10,12 @@ namespace gb {
 
 // When a kernel meets several kinds, the earliest here is reported: causes come before effects.
 enum class FaultKind : uint8_t {
-  kNodeRange = 1,
+  kSeedRange = 1,
+  kNegativeSeed,
+  kNegativeId,
+  kExcludedRange,
+  kExcludedEdgeRange,
+  kNodeRange,
   kRowRange,
   kSourceRange,
   kDestinationRange,
@@ -20,6 +25,8 @@ enum class FaultKind : uint8_t {
   kIndptrEnd,
   kRepeatedNode,
   kNeighbourRange,
+  kBadWeight,  // its value is the weight's bits
+  kTooDense,
   kOffsetOverflow,
   kOutputTooSmall,
   kOutputTooLarge,

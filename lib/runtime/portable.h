@@ -31,7 +31,7 @@ GB_HD constexpr bool in_range(int64_t id, int64_t limit) {
 }
 
 // Bits needed to tell apart the values in [0, count).
-constexpr int bits_for(int64_t count) {
+GB_HD constexpr int bits_for(int64_t count) {
   int bits = 0;
   while (bits < 63 && (int64_t{1} << bits) < count) ++bits;
   return bits;

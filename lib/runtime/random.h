@@ -32,6 +32,24 @@ class Random {
 #endif
   }
 
+  // Where a pseudo-random permutation of [0, count) sends i: a Feistel network over the next power
+  // of two, repeated until it lands in range.
+  GB_HD int64_t permute(int64_t i, int64_t count) const {
+    constexpr int kRounds = 12;
+    const int bits = larger(bits_for(count), 6);
+    const int low_bits = bits / 2;
+    do {
+      uint64_t low = i & ((int64_t{1} << low_bits) - 1);
+      uint64_t high = i >> low_bits;
+      for (uint64_t round = 0; round < kRounds; round += 2) {
+        low ^= at(round << 32 | high).bits() >> (64 - low_bits);
+        high ^= at((round + 1) << 32 | low).bits() >> (64 - bits + low_bits);
+      }
+      i = static_cast<int64_t>(high << low_bits | low);
+    } while (i >= count);
+    return i;
+  }
+
  private:
   uint64_t key_;
 };

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include <csignal>
 #include <thread>
 
 #include "runtime/error.h"
@@ -22,21 +21,6 @@ union ImmortalPools {
   ~ImmortalPools() {}  // NOLINT(modernize-use-equals-default): a default would be deleted
   PerProcess<Pools> pools;
 } immortal;
-
-// Threads started meanwhile inherit the mask, and so leave signals to the application's threads.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    for (const int own_fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, own_fault);
-    pthread_sigmask(SIG_BLOCK, &all, &previous_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
 
 }  // namespace
 

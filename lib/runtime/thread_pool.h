@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
+#include <csignal>
 #include <cstdint>
 #include <deque>
 #include <exception>
@@ -19,6 +21,27 @@ constexpr int kMaxThreads = 1024;
 
 // The CPUs that this process may run on.
 int available_cpus();
+
+// Threads started meanwhile inherit the mask, and so leave signals to the application's threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    for (const int own_fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, own_fault);
+    pthread_sigmask(SIG_BLOCK, &all, &previous_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+// A negative timeout has no limit: 35 years are within the clock's range.
+inline std::chrono::milliseconds wait_limit(int64_t timeout_ms) {
+  constexpr int64_t kForever = int64_t{1} << 40;
+  return std::chrono::milliseconds(in_range(timeout_ms, kForever) ? timeout_ms : kForever);
+}
 
 class ThreadPool {
  public:

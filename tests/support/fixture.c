@@ -79,6 +79,14 @@ void check_status(gb_status got, gb_status wanted, const char* fragment, const c
   _fail(file, line);
 }
 
+gb_context_stats context_stats(Fixture* f) {
+  gb_context_stats stats = {sizeof stats};
+  assert_ok(gb_context_get_stats(f->ctx, &stats));
+  return stats;
+}
+
+void free_context(void* ctx) { gb_context_free(ctx); }
+
 void defer(Fixture* f, void (*release)(void*), void* object) {
   Cleanup* cleanup = malloc(sizeof *cleanup);
   *cleanup = (Cleanup){release, object, f->cleanups};

@@ -54,6 +54,9 @@ void check_status(gb_status got, gb_status wanted, const char* fragment, const c
 
 static inline int on_gpu(const Fixture* f) { return f->backend->device != GB_DEVICE_CPU; }
 
+gb_context_stats context_stats(Fixture* f);
+void free_context(void* ctx);
+
 /* Calls release(object) when the test ends, latest first. */
 void defer(Fixture* f, void (*release)(void*), void* object);
 /* Zeroed, and freed when the test ends. */

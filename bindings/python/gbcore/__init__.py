@@ -29,6 +29,8 @@ from ._errors import (
 from ._features import FeatureStore, PendingRead, StoreStats, open_features
 from ._graph import Graph, Selection, Subgraph, indptr_to_coo
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
+from ._loader import Batch, Loader, LoaderStats
+from ._sampling import Block, Sample, relabel
 from ._tables import gather, pin, save_aligned, to_device
 
 __version__ = f"{_capi.GB_VERSION_MAJOR}.{_capi.GB_VERSION_MINOR}.{_capi.GB_VERSION_PATCH}"
@@ -36,6 +38,8 @@ __version__ = f"{_capi.GB_VERSION_MAJOR}.{_capi.GB_VERSION_MINOR}.{_capi.GB_VERS
 __all__ = [
     "ArgumentError",
     "Array",
+    "Batch",
+    "Block",
     "CancelledError",
     "DeviceError",
     "Error",
@@ -47,8 +51,11 @@ __all__ = [
     "IVFFlatIndex",
     "IdError",
     "Index",
+    "Loader",
+    "LoaderStats",
     "OutOfMemoryError",
     "PendingRead",
+    "Sample",
     "Selection",
     "SlowFileWarning",
     "StoreStats",
@@ -64,6 +71,7 @@ __all__ = [
     "load_index",
     "open_features",
     "pin",
+    "relabel",
     "release_scratch",
     "save_aligned",
     "set_num_threads",

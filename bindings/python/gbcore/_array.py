@@ -16,24 +16,25 @@ DLPACK_CUDA = 2
 
 
 class Memory:
-    """A gb_buffer. NumPy can wrap one that is on the host."""
+    """Bytes that `owner` keeps alive. NumPy can wrap those that are on the host."""
 
-    def __init__(self, kind: int, device: int, size: int) -> None:
+    def __init__(self, owner: Any, address: int, size: int) -> None:
+        self._owner = owner
+        self.address = address
+        self._size = size
+
+    @classmethod
+    def allocate(cls, kind: int, device: int, size: int) -> "Memory":
         if size >= 2**63:
             raise OutOfMemoryError(f"out of memory: {size} bytes are needed")
         # At least one byte: some consumers refuse a NULL address even for an empty array.
-        self._handle = Handle(c.gb_buffer_create(kind, device, max(size, 1)), c.gb_buffer_free)
-        self.address: int = c.gb_buffer_data(self._handle.pointer)
-        self._size = size
+        handle = Handle(c.gb_buffer_create(kind, device, max(size, 1)), c.gb_buffer_free)
+        return cls(handle, c.gb_buffer_data(handle.pointer), size)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        return {
-            "version": 3,
-            "shape": (self._size,),
-            "typestr": "|u1",
-            "data": (self.address, False),
-        }
+        data = (self.address, False)
+        return {"version": 3, "shape": (self._size,), "typestr": "|u1", "data": data}
 
 
 def byte_size(shape: tuple[int, ...], dtype: int) -> int:
@@ -57,7 +58,7 @@ class Array:
 
     @classmethod
     def _empty(cls, shape: tuple[int, ...], dtype: int, device: int) -> "Array":
-        memory = Memory(c.GB_MEMORY_DEVICE, device, byte_size(shape, dtype))
+        memory = Memory.allocate(c.GB_MEMORY_DEVICE, device, byte_size(shape, dtype))
         return cls(memory, memory.address, shape, dtype, device)
 
     @property

@@ -154,5 +154,5 @@ def pinned(view: View) -> View:
     if view.device == CPU and c.gb_memory_kind(view.address) == c.GB_MEMORY_PINNED:
         return view
     device = view.device if view.device != CPU else device_code("cuda")
-    raw = np.asarray(Memory(c.GB_MEMORY_PINNED, device, byte_size(view.shape, view.dtype)))
+    raw = np.asarray(Memory.allocate(c.GB_MEMORY_PINNED, device, byte_size(view.shape, view.dtype)))
     return _copied(view, view.framework.on(CPU).from_bytes(raw, view.shape, view.dtype))

@@ -11,6 +11,7 @@ from ._errors import DeviceError, integer
 from ._types import CPU
 
 MAX_THREADS = 1024
+WAIT_SLICE_MS = 100  # Python handles Ctrl-C between slices of a wait
 
 
 class Handle:

@@ -6,15 +6,15 @@ import os
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from . import _capi as c
 from ._archives import Member, find_member
-from ._call import Call, ids_of, output_of
-from ._context import MAX_THREADS, Handle, context
+from ._call import Call, ids_of, moved, output_of
+from ._context import MAX_THREADS, WAIT_SLICE_MS, Handle, context
 from ._errors import (
     ArgumentError,
     Error,
@@ -26,11 +26,10 @@ from ._errors import (
     integer,
 )
 from ._frameworks import View
-from ._types import DTYPE_NAMES, NUMPY_DTYPES, device_code, device_name, dtype_code
+from ._types import CPU, DTYPE_NAMES, NUMPY_DTYPES, device_code, device_name, dtype_code
 
 _ENGINES = {"io_uring": c.GB_ENGINE_IO_URING, "pread": c.GB_ENGINE_PREAD, "mmap": c.GB_ENGINE_MMAP}
 _DIRECT = {None: c.GB_AUTO, True: c.GB_YES, False: c.GB_NO}
-_WAIT_SLICE_MS = 100  # Python handles Ctrl-C between slices
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,12 @@ class StoreStats:
     rows: int
     requests: int
     bytes: int
+    cache_hits: int
+    cache_misses: int
+    cache_bytes: int
+    gpu_cache_hits: int
+    gpu_cache_misses: int
+    gpu_cache_bytes: int
 
 
 class PendingRead:
@@ -58,10 +63,10 @@ class PendingRead:
         while True:
             left_ms = max(deadline - time.monotonic(), 0) * 1000
             try:
-                c.gb_request_wait(self._handle.pointer, math.ceil(min(left_ms, _WAIT_SLICE_MS)))
+                c.gb_request_wait(self._handle.pointer, math.ceil(min(left_ms, WAIT_SLICE_MS)))
                 return self._result
             except WaitTimeoutError:
-                if left_ms <= _WAIT_SLICE_MS:
+                if left_ms <= WAIT_SLICE_MS:
                     raise WaitTimeoutError(f"the read is still running after {timeout} s") from None
 
     def done(self) -> bool:
@@ -80,7 +85,10 @@ class PendingRead:
 class FeatureStore:
     """The rows of a file, read by id. `open_features` makes one."""
 
-    def __init__(self, handle: Handle, path: str, options: dict[str, Any]) -> None:
+    def __init__(
+        self, handle: Handle, path: str, options: dict[str, Any], cache_device: int
+    ) -> None:
+        self._cache_device = cache_device
         self._handle = handle
         self._path = path
         self._options = options
@@ -148,13 +156,18 @@ class FeatureStore:
         call = Call(rows, wanted)
         return call.ctx, call.ordered(wanted, "ids"), rows
 
+    def preload(self, ids: Any) -> None:
+        """Puts into each cache the first of these rows that fit it."""
+        wanted = moved(ids_of(ids, "ids"), CPU)
+        c.gb_store_preload(context(self._cache_device), self._handle.pointer, wanted)
+
     def stats(self) -> StoreStats:
         stats = c.gb_store_stats()
         c.gb_store_get_stats(self._handle.pointer, stats)
         engine = next(name for name, code in _ENGINES.items() if code == stats.engine)
-        return StoreStats(
-            engine, bool(stats.direct), stats.reason, stats.rows, stats.requests, stats.bytes
-        )
+        counts = {field.name: getattr(stats, field.name) for field in fields(StoreStats)}
+        counts.update(engine=engine, direct=bool(stats.direct))
+        return StoreStats(**counts)
 
 
 def open_features(
@@ -164,6 +177,9 @@ def open_features(
     direct: bool | None = None,
     engine: str | None = None,
     threads: int | None = None,
+    cache_bytes: int = 0,
+    gpu_cache_bytes: int = 0,
+    gpu_cache_device: Any = "cuda",
     queue_depth: int | None = None,
     merge_gap: int | None = None,
     dtype: Any = None,
@@ -176,6 +192,7 @@ def open_features(
 
     `direct` prefers or forbids O_DIRECT; by default only files too large for memory use it.
     `engine` is "io_uring", "pread" or "mmap". `threads` and `queue_depth` are per read.
+    `cache_bytes` of rows are cached in host memory, and `gpu_cache_bytes` on `gpu_cache_device`.
     Rows up to `merge_gap` bytes apart share one read; -1 never merges.
     Raw rows need `dtype` and `shape`, whose first entry may be -1; they start `offset` bytes into
     the file, `row_stride` bytes apart.
@@ -185,6 +202,12 @@ def open_features(
     options = c.gb_store_options()
     options.direct = choice("direct", direct, _DIRECT)
     options.engine = choice("engine", engine, {None: c.GB_ENGINE_AUTO, **_ENGINES})
+    options.cache_bytes = integer("cache_bytes", cache_bytes)
+    options.gpu_cache_bytes = integer("gpu_cache_bytes", gpu_cache_bytes)
+    if gpu_cache_bytes:
+        options.gpu_cache_device = device_code(gpu_cache_device)
+        if options.gpu_cache_device == CPU:
+            raise ArgumentError("gpu_cache_device must be a GPU")
     if threads is not None:
         options.threads = integer("threads", threads, 1, MAX_THREADS)
     if queue_depth is not None:
@@ -203,7 +226,7 @@ def open_features(
         axes = tuple(integer("shape", length, -1) for length in shape)
         member = Member(path, integer("offset", offset), 0, dtype_code("the file", dtype), axes)
         handle = _open_member(member, options, path)
-    store = FeatureStore(handle, os.path.abspath(path), given)
+    store = FeatureStore(handle, os.path.abspath(path), given, options.gpu_cache_device)
     _warn_if_slow(path, store._info, member)
     return store
 

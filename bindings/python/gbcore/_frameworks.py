@@ -79,6 +79,14 @@ class Framework:
     def stream(self, device: int) -> int:
         return 0
 
+    def stream_object(self, device: int) -> Any:
+        """Whatever keeps the current stream alive."""
+        return None
+
+    def adopt(self, array: Array) -> Any:
+        """gbcore's own GPU array as one of this framework, without a copy."""
+        return array
+
     def is_writable(self, view: View) -> bool:
         return True
 
@@ -203,6 +211,9 @@ class Torch(Framework):
     def on(self, device: int) -> Framework:
         return self if device == CPU or self._torch.cuda.is_available() else DLPACK
 
+    def adopt(self, array: Array) -> Any:
+        return self._torch.from_dlpack(array)
+
     def stream(self, device: int) -> int:
         stream: int = self._current_stream(device - CUDA)
         return stream
@@ -238,6 +249,12 @@ class CuPy(Framework):
 
     def on(self, device: int) -> Framework:
         return NUMPY if device == CPU else self
+
+    def stream_object(self, device: int) -> Any:
+        return self._cupy.cuda.get_current_stream(device - CUDA)
+
+    def adopt(self, array: Array) -> Any:
+        return self._cupy.from_dlpack(array)
 
     def stream(self, device: int) -> int:
         stream: int = self._cupy.cuda.get_current_stream(device - CUDA).ptr

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _capi as c
 from ._call import Call, ids_of, moved, on_host, pinned, view_of
 from ._context import Handle, hold_while_deferred
-from ._errors import ArgumentError, CapacityError, integer
+from ._errors import ArgumentError, CapacityError, integer, seed_of
 from ._frameworks import View
 from ._pickling import picklable
+from ._sampling import Block, Options, Sample, Sampler, rows_of_pair
 from ._types import CPU, INT64, device_code, device_name
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @dataclass(slots=True, eq=False)
@@ -85,6 +89,7 @@ class Graph:
         self._home = next((view for view in views if view.device != CPU), views[0])
         self._pinned = False
         self._near: dict[int, Handle] = {}  # by GPU: the graph with a copy of indptr there
+        self._sampler = Sampler()
         self._select_size = _SizeGuess(self.num_edges / max(self.num_nodes, 1))
         self._subgraph_size = _SizeGuess(self.num_edges / max(self.num_nodes, 1))
 
@@ -254,6 +259,38 @@ class Graph:
         edges = out.num_edges
         kept_ids = call.first_rows(buffers[1], edges) if edge_ids else None
         return Subgraph(indptr.array, call.first_rows(buffers[0], edges), kept_ids)
+
+    def sample(self, seeds: Any, fanouts: Sequence[int], **options: "Unpack[Options]") -> Sample:
+        """Samples `fanouts[h]` edges into each node that hop h - 1 found, in PyG's layout.
+
+        A fanout of -1 takes every edge. The options are `seed` (None draws one), `replace`,
+        `weights` (one per edge in CSC order), `method` ("uniform" or "labor"), `disjoint` (a tree
+        for each seed) and `exclude` (edge ids, or pairs shaped (2, n)).
+        """
+        return self._sampler.sample(self, seeds, fanouts, options)
+
+    def sample_blocks(
+        self, seeds: Any, fanouts: Sequence[int], **options: "Unpack[Options]"
+    ) -> list[Block]:
+        """As `sample`, in DGL's layout: each hop expands all nodes so far, and gives one block."""
+        return self._sampler.sample_blocks(self, seeds, fanouts, options)
+
+    def negative_sample(
+        self, count: int, *, seed: int | None = None, reject_edges: bool = True, sources: Any = None
+    ) -> Any:
+        """Uniform pairs of nodes, shaped (2, count): sources, then destinations.
+
+        With `sources`, one for each pair, only destinations are drawn.
+        """
+        given = None if sources is None else ids_of(sources, "sources")
+        call = Call(given or self._arrays[1], self._home)
+        options = c.gb_negative_options()
+        options.seed = seed_of(seed)
+        options.sources = given
+        options.reject_edges = c.GB_YES if reject_edges else c.GB_NO
+        pairs = call.empty((2, integer("count", count)), self._arrays[1].dtype)
+        c.gb_negative_sample(call.ctx, self._pointer(call), options, *rows_of_pair(pairs))
+        return pairs.array
 
     def _edge_buffers(self, call: Call, out: Any, capacity: int, edge_ids: bool) -> list[View]:
         out.indices = indices = call.empty((capacity,), self._arrays[1].dtype)

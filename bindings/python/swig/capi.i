@@ -31,9 +31,14 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 %typemap(freearg) const char* path "";
 
 // C arrays come as bytes, which the caller keeps alive.
-%typemap(in) const gb_edge_data* edge_data, const int64_t* shape {
+%typemap(in) const gb_edge_data* edge_data, const int64_t* shape, const gb_hop_options* hops,
+             const gb_feature* features {
   $1 = ($1_ltype)PyBytes_AsString($input);
   if ($1 == NULL) SWIG_fail;
+}
+
+%typemap(in) int64_t* nodes_per_hop, int64_t* edges_per_hop {
+  $1 = ($1_ltype)PyByteArray_AsString($input);
 }
 
 %typemap(in) gb_array* (gb_array array) {
@@ -44,6 +49,8 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
   if (read_view($input, &array) != 0) SWIG_fail;
   $1 = $input == Py_None ? NULL : &array;
 }
+
+%typemap(out) gb_array* { $result = view_of($1); }
 
 %typemap(out) gb_status {
   if ($1 != GB_OK) {
@@ -61,8 +68,10 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 %typemap(in, numinputs=0) int32_t* count (int32_t value = 0), gb_memory* memory (int32_t value = 0) {
   $1 = &value;
 }
-%typemap(in, numinputs=0) int64_t* removed (int64_t value = 0) { $1 = &value; }
-%typemap(argout) int32_t* count, gb_memory* memory, int64_t* removed {
+%typemap(in, numinputs=0) int64_t* removed (int64_t value = 0), int64_t* num_nodes (int64_t value = 0) {
+  $1 = &value;
+}
+%typemap(argout) int32_t* count, gb_memory* memory, int64_t* removed, int64_t* num_nodes {
   Py_DECREF($result);
   $result = PyLong_FromLongLong(*$1);
 }
@@ -77,6 +86,7 @@ PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_i
 %define SIZED_STRUCT(Struct)
 %noexception Struct::Struct;
 %noexception Struct::~Struct;
+%noexception Struct::packed;
 %extend Struct {
   Struct() {
     Struct* made = calloc(1, sizeof(Struct));
@@ -84,6 +94,7 @@ PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_i
     return made;
   }
   ~Struct() { free($self); }
+  PyObject* packed() { return PyBytes_FromStringAndSize((char*)$self, sizeof(Struct)); }
 }
 %enddef
 
@@ -103,8 +114,22 @@ SIZED_STRUCT(gb_search_options)
 SIZED_STRUCT(gb_search_output)
 SIZED_STRUCT(gb_knn_options)
 SIZED_STRUCT(gb_knn_graph_options)
+SIZED_STRUCT(gb_hop_options)
+SIZED_STRUCT(gb_sample_options)
+SIZED_STRUCT(gb_sample_input)
+SIZED_STRUCT(gb_sample_output)
+SIZED_STRUCT(gb_negative_options)
+SIZED_STRUCT(gb_feature)
+SIZED_STRUCT(gb_loader_options)
+SIZED_STRUCT(gb_loader_stats)
+SIZED_STRUCT(gb_batch_info)
 %ignore gb_array;
 %ignore gb_edge_data;
+
+%noexception gb_batch_info::feature;
+%extend gb_batch_info {
+  PyObject* feature(int i) { return view_of($self->features + i); }
+}
 
 %exception {
   Py_BEGIN_ALLOW_THREADS
@@ -118,3 +143,5 @@ SIZED_STRUCT(gb_knn_graph_options)
 %include "gbcore/graph.h"
 %include "gbcore/features.h"
 %include "gbcore/knn.h"
+%include "gbcore/sample.h"
+%include "gbcore/loader.h"

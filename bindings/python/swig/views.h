@@ -28,3 +28,10 @@ static PyObject* pack_views(PyObject* views) {
   }
   return packed;
 }
+
+static PyObject* view_of(const gb_array* array) {
+  if (array->dtype == GB_DTYPE_NONE) return Py_NewRef(Py_None);
+  return Py_BuildValue("KLLLii", (unsigned long long)array->data, (long long)array->rows,
+                       (long long)array->cols, (long long)array->row_stride, array->dtype,
+                       array->device);
+}

@@ -1,0 +1,270 @@
+"""Minibatches from the native pipelined loader."""
+
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _capi as c
+from ._array import Array, Memory, byte_size
+from ._call import Call, on_host, view_of
+from ._context import WAIT_SLICE_MS, Handle
+from ._errors import ArgumentError, WaitTimeoutError, choice, integer
+from ._features import FeatureStore
+from ._frameworks import Framework, View
+from ._graph import Graph
+from ._sampling import Block, Options, Settings, pairs_or_ids, split_blocks
+from ._types import CPU, device_code
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_EXCLUSIONS = {
+    False: c.GB_EXCLUDE_NONE,
+    True: c.GB_EXCLUDE_PAIRS,
+    "both": c.GB_EXCLUDE_PAIRS_AND_REVERSE,
+}
+_STAGES = {c.GB_STAGE_SAMPLE: "sample", c.GB_STAGE_FETCH: "fetch", c.GB_STAGE_CONSUME: "consume"}
+_INT32_MAX = 2**31 - 1
+
+
+@dataclass(slots=True, eq=False)
+class Batch:
+    """A `Sample` with its features. Each array stays valid for as long as it is held."""
+
+    epoch: int
+    number: int
+    batch_size: int  # its seeds, or its pairs without the negatives
+    input_id: Any  # their positions among the loader's
+    n_id: Any
+    edge_index: Any
+    e_id: Any
+    num_sampled_nodes: list[int]
+    num_sampled_edges: list[int] | None  # None for an induced subgraph
+    batch: Any
+    blocks: list[Block] | None
+    pairs: Any  # shaped (2, n), places in n_id: the given pairs, then the negatives
+    features: dict[str, Any]
+    edge_features: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class LoaderStats:
+    """Totals since the loader was made. `bottleneck` is "sample", "fetch" or "consume"."""
+
+    batches: int
+    bytes: int
+    sample_seconds: float
+    fetch_seconds: float
+    consume_seconds: float
+    wait_seconds: float
+    bottleneck: str
+
+
+class _Lent:
+    """Wraps a C batch's memory. It goes back once no array refers to it."""
+
+    def __init__(self, pointer: Any, framework: Framework, device: int) -> None:
+        stream = 0 if device == CPU else framework.stream(device)
+        release = c.gb_batch_release
+        self._handle = Handle(
+            pointer, lambda batch: release(batch, stream), framework.stream_object(device)
+        )
+        self._framework = framework
+
+    def array(self, given: Any, row_shape: tuple[int, ...] | None = ()) -> Any:
+        """Without `row_shape`, it has the C array's own columns."""
+        if given is None:
+            return None
+        address, rows, cols, _, dtype, device = given
+        shape = (rows, cols) if row_shape is None else (rows, *row_shape)
+        if device != CPU:
+            return self._framework.adopt(Array(self._handle, address, shape, dtype, device))
+        raw = np.asarray(Memory(self._handle, address, byte_size(shape, dtype)))
+        return self._framework.from_bytes(raw, shape, dtype).array
+
+
+class Loader:
+    """Shuffles `seeds`, samples around them and fetches features, `prefetch` batches ahead.
+
+    `seeds` are nodes, a bool mask of nodes, or pairs shaped (2, n). `features` and `edge_features`
+    map names to stores or arrays. Batches arrive on `device`, by default that of the seeds, and in
+    the seeds' framework. Each iteration is the next epoch. The options of `Graph.sample` apply.
+
+    `layout="blocks"` samples as `Graph.sample_blocks`, and fills `Batch.blocks`. `induced` gives
+    all edges among the sampled nodes. Each pair gets `negatives` uniform pairs that are not edges
+    unless `reject_edges` is false, with the pair's own source if `negatives_keep_sources`.
+    `exclude_pairs` hides a batch's own edges from it, and "both" their reverses too.
+    Ranks must share a `seed`; with several, None means 0.
+    """
+
+    _handle: Handle
+    _framework: Framework
+    _device: int
+    _blocks: bool
+    _next: tuple[int, int]  # the epoch and batch at which the next iteration starts
+    _iteration: object  # a token of the latest one
+
+    def __init__(
+        self,
+        graph: Graph,
+        seeds: Any,
+        fanouts: Sequence[int],
+        *,
+        batch_size: int = 1024,
+        features: Mapping[str, Any] | None = None,
+        edge_features: Mapping[str, Any] | None = None,
+        shuffle: bool = True,
+        drop_last: bool = False,
+        device: Any = None,
+        prefetch: int = 2,
+        rank: int = 0,
+        world_size: int = 1,
+        layout: str = "frontier",
+        induced: bool = False,
+        negatives: float = 0,
+        negatives_keep_sources: bool = False,
+        reject_edges: bool = True,
+        exclude_pairs: bool | str = False,
+        **sampling: "Unpack[Options]",
+    ) -> None:
+        options = c.gb_loader_options()
+        options.batch_size = integer("batch_size", batch_size, 1)
+        options.shuffle = c.GB_YES if shuffle else c.GB_NO
+        options.drop_last = int(bool(drop_last))
+        options.prefetch = integer("prefetch", prefetch, 1, _INT32_MAX)
+        options.rank = integer("rank", rank, 0, _INT32_MAX)
+        options.world_size = integer("world_size", world_size, 1, _INT32_MAX)
+        options.induced = int(bool(induced))
+        if not isinstance(negatives, numbers.Real):
+            raise ArgumentError(f"negatives must be a number, not {negatives!r}")
+        options.negatives = float(negatives)
+        options.negatives_keep_sources = int(bool(negatives_keep_sources))
+        options.reject_edges = c.GB_YES if reject_edges else c.GB_NO
+        options.exclude = choice("exclude_pairs", exclude_pairs, _EXCLUSIONS)
+        self._blocks = choice("layout", layout, {"frontier": False, "blocks": True})
+        if world_size > 1 and sampling.get("seed") is None:
+            sampling["seed"] = 0
+
+        like, ends = _read_seeds(seeds, graph)
+        options.pair_dst = ends[1] if len(ends) == 2 else None
+        options.device = self._device = like.device if device is None else device_code(device)
+        self._framework = like.framework.on(self._device)
+        call = Call(graph._home, device=self._device if graph._pinned else CPU)
+        settings = Settings(call, fanouts, self._blocks, sampling)
+        options.sampling = settings.options
+        tables = self._bind_features(features or {}, edge_features or {})
+        options.features = packed = b"".join(table for table, _ in tables)
+        options.num_features = len(tables)
+        pointer = c.gb_loader_create(call.ctx, graph._pointer(call), ends[0], options)
+        self._handle = Handle(pointer, c.gb_loader_free, (graph, settings, tables, packed))
+        self._next = (0, 0)
+        self._iteration = object()
+
+    def _bind_features(self, *kinds: Mapping[str, Any]) -> list[tuple[bytes, Any]]:
+        self._columns: list[tuple[int, str, tuple[int, ...]]] = []
+        bound = []
+        for per_edge, named in enumerate(kinds):
+            if not isinstance(named, Mapping):
+                raise ArgumentError("features must map names to stores or arrays, as {'x': x}")
+            for name, source in named.items():
+                feature = c.gb_feature()
+                feature.per_edge = per_edge
+                if isinstance(source, FeatureStore):
+                    feature.store = source._handle.pointer
+                else:
+                    feature.table = source = view_of(source, f"the feature {name!r}")
+                    if source.device != CPU:  # The loader's streams must find it complete.
+                        c.gb_context_synchronize(Call(source).ctx)
+                self._columns.append((per_edge, name, source.shape[1:]))
+                bound.append((feature.packed(), source))
+        return bound
+
+    def __len__(self) -> int:
+        return int(self._stats().batches_per_epoch)
+
+    def _stats(self) -> Any:
+        stats = c.gb_loader_stats()
+        c.gb_loader_get_stats(self._handle.pointer, stats)
+        return stats
+
+    def stats(self) -> LoaderStats:
+        stats = self._stats()
+        totals = {field.name: getattr(stats, field.name) for field in fields(LoaderStats)}
+        totals.update(bottleneck=_STAGES[stats.bottleneck])
+        return LoaderStats(**totals)
+
+    def set_epoch(self, epoch: int, *, start_batch: int = 0) -> None:
+        """Makes the next iteration this epoch, from that batch on."""
+        self._next = (integer("epoch", epoch), integer("start_batch", start_batch, 0, len(self)))
+
+    def __iter__(self) -> Iterator[Batch]:
+        epoch, start_batch = self._next
+        self._next = (epoch + 1, 0)
+        self._iteration = iteration = object()
+        return self._epoch(iteration, epoch, start_batch)
+
+    def _epoch(self, iteration: object, epoch: int, start_batch: int) -> Iterator[Batch]:
+        pointer = self._handle.pointer
+        try:
+            if self._iteration is iteration:
+                c.gb_loader_start(pointer, epoch, start_batch)
+            while self._iteration is iteration:
+                try:
+                    lent = c.gb_loader_next(pointer, WAIT_SLICE_MS)
+                except WaitTimeoutError:
+                    continue
+                if lent is None:
+                    return
+                yield self._wrap(lent)
+            raise ArgumentError("a later iteration over this loader has ended this one")
+        finally:
+            if self._iteration is iteration:
+                c.gb_loader_stop(pointer)
+
+    def _wrap(self, pointer: Any) -> Batch:
+        lent = _Lent(pointer, self._framework, self._device)
+        info = c.gb_batch_info()
+        c.gb_batch_get_info(pointer, info)
+        hops = range(info.num_hops)
+        node_counts = [c.int64_at(info.nodes_per_hop, hop) for hop in range(len(hops) + 1)]
+        edge_counts = info.edges_per_hop and [c.int64_at(info.edges_per_hop, hop) for hop in hops]
+        nodes, trees, edge_ids = map(lent.array, (info.nodes, info.trees, info.edge_ids))
+        blocks = None
+        if self._blocks:
+            address, _, edges, *rest = info.edges
+            csc = (lent.array(info.indptr), lent.array((address, edges, 1, *rest)), edge_ids)
+            blocks = split_blocks(nodes, trees, csc, (node_counts, edge_counts))
+        fetched: tuple[dict[str, Any], dict[str, Any]] = ({}, {})
+        for i, (per_edge, name, row_shape) in enumerate(self._columns):
+            fetched[per_edge][name] = lent.array(info.feature(i), row_shape)
+        return Batch(
+            epoch=info.epoch,
+            number=info.number,
+            batch_size=info.input_ids[1],
+            input_id=lent.array(info.input_ids),
+            n_id=nodes,
+            edge_index=lent.array(info.edges, None),
+            e_id=edge_ids,
+            num_sampled_nodes=node_counts,
+            num_sampled_edges=edge_counts,
+            batch=trees,
+            blocks=blocks,
+            pairs=lent.array(info.pairs, None),
+            features=fetched[0],
+            edge_features=fetched[1],
+        )
+
+
+def _read_seeds(seeds: Any, graph: Graph) -> tuple[View, list[View]]:
+    """The view that results should be like, and the seeds' one or two vectors on the host."""
+    if not isinstance(seeds, tuple | list | range):
+        mask = view_of(seeds, "seeds", packed=True)
+        if mask.dtype == c.GB_BOOL:
+            if mask.shape != (graph.num_nodes,):
+                raise ArgumentError(f"a mask of seeds must have shape ({graph.num_nodes},)")
+            return mask, [view_of(np.flatnonzero(on_host(mask)), "seeds")]
+    ends = pairs_or_ids(seeds, "seeds")
+    return ends[0], [view_of(on_host(end._replace(shape=(end.rows,))), "seeds") for end in ends]

@@ -1,0 +1,123 @@
+/* Minibatches: shuffles seeds, samples around them and fetches their features, a few batches ahead,
+ * on threads and streams of its own. A batch is a pure function of the options, the epoch and its
+ * number. */
+#ifndef GBCORE_LOADER_H
+#define GBCORE_LOADER_H
+
+#include "gbcore/base.h"
+#include "gbcore/context.h"
+#include "gbcore/features.h"
+#include "gbcore/graph.h"
+#include "gbcore/sample.h"
+
+typedef struct gb_loader gb_loader;
+typedef struct gb_batch gb_batch;
+
+/* Rows to fetch for each batch, from exactly one of `store` and `table`. */
+typedef struct gb_feature {
+  uint64_t struct_size; /* also the step from one element of an array of these to the next */
+  const gb_store* store;
+  gb_array table;
+  int32_t per_edge; /* nonzero: indexed by edge id, not by node */
+  int32_t reserved;
+} gb_feature;
+
+typedef int32_t gb_exclusion;
+enum {
+  GB_EXCLUDE_NONE = 0,
+  GB_EXCLUDE_PAIRS = 1,            /* a batch does not sample the edges that it is asked about */
+  GB_EXCLUDE_PAIRS_AND_REVERSE = 2 /* nor their reverses */
+};
+
+typedef struct gb_loader_options {
+  uint64_t struct_size;
+  /* Its seed also drives shuffling and negatives, and must be the same on every rank. Edges that it
+   * excludes are excluded from every batch. */
+  const gb_sample_options* sampling;
+  const gb_feature* features;
+  int32_t num_features;
+  gb_device device;   /* where batches are delivered */
+  int64_t batch_size; /* 0: 1,024 */
+  gb_choice shuffle;  /* unless GB_NO */
+  /* Every rank gets the same number of batches: evened by repeating seeds, or with `drop_last` by
+   * dropping them, along with a last batch that is short. */
+  int32_t drop_last;
+  int32_t rank;
+  int32_t world_size; /* 0: 1 */
+  int32_t prefetch;   /* batches being made or waiting, up to 1,024; 0: 2 */
+  /* Nonzero: a batch's edges are all those among its nodes, by destination. This needs distinct
+   * seeds and the frontier layout, and excludes no edges. */
+  int32_t induced;
+  /* Optional. The seeds are then the pairs seeds[i] -> pair_dst[i], and the rest applies. */
+  gb_array pair_dst;
+  double negatives;               /* per pair; a batch rounds its total up */
+  int32_t negatives_keep_sources; /* nonzero: negative j has the source of pair j % pairs */
+  gb_choice reject_edges;         /* as in gb_negative_options */
+  gb_exclusion exclude;
+  int32_t reserved;
+} gb_loader_options;
+
+/* The arrays are on the loader's device, complete, and int64 apart from `nodes`, which has the
+ * dtype of the graph's indices. Those that do not apply are absent. Everything that this points to
+ * is valid until the batch is released. */
+typedef struct gb_batch_info {
+  uint64_t struct_size;
+  int64_t epoch;
+  int64_t number;
+  gb_array input_ids; /* each seed's or pair's position among the loader's */
+  gb_array nodes; /* as in gb_sample_output; for pairs, the seeds are their sorted distinct ends */
+  gb_array trees;
+  gb_array edges; /* two rows: sources, then destinations */
+  gb_array edge_ids;
+  gb_array indptr;
+  gb_array pairs; /* two rows of places in `nodes`: the given pairs, then the negatives */
+  const int64_t* nodes_per_hop;
+  const int64_t* edges_per_hop; /* NULL for an induced subgraph */
+  const gb_array* features;     /* in the order of the options */
+  int32_t num_hops;
+  int32_t num_features;
+} gb_batch_info;
+
+typedef int32_t gb_stage;
+enum { GB_STAGE_SAMPLE = 0, GB_STAGE_FETCH = 1, GB_STAGE_CONSUME = 2 };
+
+/* Totals since the loader was made. */
+typedef struct gb_loader_stats {
+  uint64_t struct_size;
+  int64_t batches_per_epoch;
+  int64_t batches; /* handed out */
+  int64_t bytes;   /* held by batches, whether lent, in flight or idle */
+  double sample_seconds;
+  double fetch_seconds;
+  double consume_seconds; /* from handing a batch out to the request for the next */
+  double wait_seconds;    /* that the consumer spent waiting */
+  gb_stage bottleneck;    /* the stage with the most time per batch */
+  int32_t reserved;
+} gb_loader_stats;
+
+/* Samples on the context's device, with its thread count and scratch limit; the context itself is
+ * not kept. Copies the seeds, and borrows the graph, stores, tables and weights. A loader serves
+ * one thread at a time, and only the process that made it. */
+GB_API gb_status gb_loader_create(gb_context* ctx, const gb_graph* graph, const gb_array* seeds,
+                                  const gb_loader_options* options, gb_loader** loader);
+/* Batches that are still lent stay valid. */
+GB_API void gb_loader_free(gb_loader* loader);
+
+/* Stops what is running, and starts this epoch at that batch. */
+GB_API gb_status gb_loader_start(gb_loader* loader, int64_t epoch, int64_t first_batch);
+/* Drops the batches that have not been handed out, and returns once the threads have ended. */
+GB_API gb_status gb_loader_stop(gb_loader* loader);
+
+/* Lends the next batch, or sets *batch to NULL at the epoch's end. A stage's failure is returned in
+ * its batch's turn, and ends the epoch. A negative timeout waits without limit.
+ * GB_ERR_TIMEOUT: the batch is not ready yet. */
+GB_API gb_status gb_loader_next(gb_loader* loader, int64_t timeout_ms, gb_batch** batch);
+GB_API gb_status gb_loader_get_stats(const gb_loader* loader, gb_loader_stats* stats);
+
+GB_API gb_status gb_batch_get_info(const gb_batch* batch, gb_batch_info* info);
+
+/* Gives a batch back, from any thread; accepts NULL. Device memory is reused only after the work
+ * now queued on `stream`, a cudaStream_t. Holding many batches never blocks the loader. */
+GB_API void gb_batch_release(gb_batch* batch, void* stream);
+
+#endif

@@ -1,0 +1,101 @@
+#include <unistd.h>
+
+#include "support/graphs.h"
+#include "support/stores.h"
+
+static const gb_hop_options kHops[] = {{sizeof(gb_hop_options), 3}, {sizeof(gb_hop_options), 2}};
+static const gb_sample_options kSampling = {sizeof kSampling, kHops, 2, .seed = 5};
+
+static gb_loader* start_loader(Fixture* f, const gb_graph* graph, List seeds,
+                               gb_loader_options options) {
+  options.struct_size = sizeof options;
+  options.sampling = &kSampling;
+  options.device = f->backend->transient == GB_MEMORY_DEVICE ? f->backend->device : GB_DEVICE_CPU;
+  gb_loader* loader = NULL;
+  assert_ok(gb_loader_create(f->ctx, graph, request(f, seeds, GB_INT32), &options, &loader));
+  assert_ok(gb_loader_start(loader, 0, 0));
+  return loader;
+}
+
+static void release(void* batch) { gb_batch_release(batch, NULL); }
+
+/* Held until the test ends. */
+static gb_batch_info next_batch(Fixture* f, gb_loader* loader) {
+  gb_batch* batch = NULL;
+  gb_batch_info info = {sizeof info};
+  assert_ok(gb_loader_next(loader, -1, &batch));
+  defer(f, release, batch);
+  assert_ok(gb_batch_get_info(batch, &info));
+  return info;
+}
+
+/* A 3-cycle has as many edges as nodes, so a mix-up of the two would go unnoticed by size. */
+static void node_and_edge_features_follow_their_own_ids(Fixture* f) {
+  const HostGraph cycle = {LIST(0, 1, 2, 3), LIST(2, 0, 1), LIST(2, 0, 1)};
+  const RowsFile file = rows_file(f, 3, 5);
+  const gb_feature features[] = {
+      {sizeof(gb_feature), open_store(f, file.path, (gb_store_options){0})},
+      {sizeof(gb_feature), NULL, place_ids(f, f->backend->resident, LIST(10, 11, 12), GB_INT64), 1},
+      {sizeof(gb_feature), NULL, place_ids(f, GB_MEMORY_HOST, LIST(20, 21, 22), GB_INT32), 0}};
+  gb_loader* loader = start_loader(f, make_graph(f, cycle, GB_INT64, GB_INT32), LIST(1),
+                                   (gb_loader_options){.features = features, .num_features = 3});
+  const gb_batch_info batch = next_batch(f, loader);
+  gb_loader_free(loader);
+  assert_ids(f, batch.nodes, LIST(1, 0, 2));
+  assert_ids(f, batch.edges, LIST(1, 2, 0, 1));
+  assert_rows(f, file, LIST(1, 0, 2), batch.features[0]);
+  assert_ids(f, batch.features[1], LIST(10, 12));
+  assert_ids(f, batch.features[2], LIST(21, 20, 22));
+}
+
+static void held_batches_stay_valid_and_a_run_resumes(Fixture* f) {
+  enum { kBatches = 11 };
+  const RowsFile file = rows_file(f, 3000, 40);
+  const gb_feature feature = {sizeof feature,
+                              open_store(f, file.path, (gb_store_options){.cache_bytes = 9000})};
+  gb_loader* loader = start_loader(
+      f, make_graph(f, skewed_graph(f, 3000, 99), GB_INT64, GB_INT32), random_set(f, 1001, 3000),
+      (gb_loader_options){.features = &feature, .num_features = 1, .batch_size = 100});
+  gb_batch_info held[kBatches];
+  for (int i = 0; i < kBatches; ++i) held[i] = next_batch(f, loader);
+  gb_batch* end = (gb_batch*)f;
+  assert_ok(gb_loader_next(loader, 0, &end));
+  assert_null(end);
+
+  assert_ok(gb_loader_start(loader, 0, 7));
+  const gb_batch_info resumed = next_batch(f, loader);
+  assert_fails(gb_loader_start(loader, 0, 12), GB_ERR_ARGUMENT, "an epoch has 11");
+  gb_loader_free(loader);
+  assert_ids(f, resumed.edges, fetch_ids(f, held[7].edges, 2));
+  for (int i = 0; i < kBatches; ++i) {
+    assert_int_equal(held[i].input_ids.rows, i < 10 ? 100 : 1);
+    assert_rows(f, file, fetch_ids(f, held[i].nodes, held[i].nodes.rows), held[i].features[0]);
+  }
+}
+
+static void a_failed_stage_reaches_the_caller_and_ends_the_epoch(Fixture* f) {
+  const RowsFile file = rows_file(f, 6, 4096);
+  const gb_feature feature = {sizeof feature, open_store(f, file.path, (gb_store_options){0})};
+  assert_int_equal(truncate(file.path, 6 * INT64_C(4096)), 0);
+  gb_loader* loader =
+      start_loader(f, make_graph(f, example_graph(f), GB_INT64, GB_INT32), LIST(4, 5, 4),
+                   (gb_loader_options){
+                       .features = &feature, .num_features = 1, .batch_size = 1, .shuffle = GB_NO});
+  assert_ids(f, next_batch(f, loader).nodes, LIST(4));
+  gb_batch* batch = NULL;
+  assert_fails(gb_loader_next(loader, -1, &batch), GB_ERR_IO, "shrank");
+  assert_ok(gb_loader_next(loader, -1, &batch));
+  assert_null(batch);
+  assert_ok(gb_loader_start(loader, 1, 2));
+  assert_int_equal(next_batch(f, loader).number, 2);
+  gb_loader_free(loader);
+}
+
+int main(void) {
+  const Test tests[] = {
+      TEST(node_and_edge_features_follow_their_own_ids),
+      TEST(held_batches_stay_valid_and_a_run_resumes),
+      TEST(a_failed_stage_reaches_the_caller_and_ends_the_epoch),
+  };
+  return run_on_backends(tests, COUNT(tests));
+}
