@@ -128,6 +128,15 @@ def test_pairs_get_negatives_and_hide_their_edges(backend, rng, options):
             assert_same(negative[0], np.tile(given[0], 2))
 
 
+@pytest.fixture
+def _ctrl_c_enabled():
+    """A background job starts with SIGINT ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("_ctrl_c_enabled")
 def test_leaving_early_or_by_ctrl_c_stops_the_threads(csc):
     loader = gb.Loader(gb.Graph(*csc), range(3000), [50, 50], batch_size=8)
     list(loader)
