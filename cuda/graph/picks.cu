@@ -8,18 +8,11 @@ namespace gb::cuda {
 namespace {
 
 using graph::Choice;
+using graph::Keyed;
 
-struct Keyed {
-  uint64_t key;
-  int64_t rank;
-
-  __device__ bool operator<(const Keyed& other) const {
-    return key < other.key || (key == other.key && rank < other.rank);
-  }
-  __device__ Keyed of_lane(int source) const {
-    return {from_lane(key, source), from_lane(rank, source)};
-  }
-};
+__device__ Keyed of_lane(const Keyed& own, int source) {
+  return {from_lane(own.key, source), from_lane(own.rank, source)};
+}
 
 __device__ Keyed keyed_edge(const Choice& choice, int64_t rank, const DeviceFaults& faults) {
   return {rank < choice.degree() ? choice.key(rank, faults) : Choice::kAbsent, rank};
@@ -35,10 +28,10 @@ __device__ Keyed next_threshold(const Choice& choice, Keyed floor, int count,
     const Keyed edge = keyed_edge(choice, first + lane(), faults);
     unsigned waiting = __ballot_sync(kAllLanes, floor < edge && edge < worst);
     while (waiting != 0) {
-      const Keyed arriving = edge.of_lane(__ffs(static_cast<int>(waiting)) - 1);
-      const Keyed before = held.of_lane(max(lane() - 1, 0));
+      const Keyed arriving = of_lane(edge, __ffs(static_cast<int>(waiting)) - 1);
+      const Keyed before = of_lane(held, max(lane() - 1, 0));
       if (arriving < held) held = lane() > 0 && arriving < before ? before : arriving;
-      worst = held.of_lane(count - 1);
+      worst = of_lane(held, count - 1);
       waiting &= (waiting - 1) & __ballot_sync(kAllLanes, edge < worst);
     }
   }

@@ -176,7 +176,7 @@ void sample(Gpu& gpu, const SampleJob& job) {
   const graph::Exclusions excluded = graph::find_exclusions(
       gpu.scratch(), job,
       [&](const graph::KeyTable& table) { gpu.fill(table.storage(), 0xff, table.bytes()); },
-      [&](int64_t count, const graph::AddExcluded& step) { for_each_checked(gpu, count, step); });
+      [&](int64_t count, const auto& step) { for_each_checked(gpu, count, step); });
 
   auto* progress = gpu.scratch().take<Progress>(1);
   const Ids seeds = job.seeds;

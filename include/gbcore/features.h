@@ -42,19 +42,17 @@ typedef struct gb_store_options {
   const int64_t* shape; /* for RAW; a first entry of -1 means as many rows as the content holds */
   int64_t row_stride;   /* for RAW, in bytes; 0: packed */
   int32_t ndim;         /* for RAW: the entries of shape, 1 to 64 */
-  int32_t reserved;
   gb_engine engine;
   /* O_DIRECT, a preference. GB_AUTO: only for content larger than half of the free memory. */
   gb_choice direct;
   int32_t threads;     /* per read; 0: chosen from the engine and the context's threads */
-  int32_t queue_depth; /* io_uring reads in flight per thread, up to 4,096; 0: 128 */
   int64_t merge_gap;   /* rows up to this many bytes apart share a read; 0: chosen; -1: never */
+  int32_t queue_depth; /* io_uring reads in flight per thread, up to 4,096; 0: 128 */
+  gb_device gpu_cache_device; /* for gpu_cache_bytes; 0: the first GPU */
   /* Caches of rows, in host memory and on a GPU, which serves reads into that GPU. The sizes count
    * the rows; bookkeeping adds up to 33 bytes a row. A forked child's host cache starts empty. */
   int64_t cache_bytes;
   int64_t gpu_cache_bytes;
-  gb_device gpu_cache_device; /* 0: the first GPU */
-  int32_t reserved_too;
 } gb_store_options;
 
 typedef struct gb_store_info {

@@ -47,7 +47,8 @@ void DeviceCache::admit(Context& ctx, std::span<io::Want> wants, int64_t id_limi
   Gpu& gpu = ctx.gpu();
   const int64_t capacity = table_.rows.count;
   wants = io::sort_by_row(ctx.scratch(), wants, id_limit);
-  const int64_t distinct = std::ranges::unique(wants, {}, &io::Want::row).begin() - wants.begin();
+  const auto same_row = [](const io::Want& a, const io::Want& b) { return a.row == b.row; };
+  const int64_t distinct = std::unique(wants.begin(), wants.end(), same_row) - wants.begin();
   const int64_t count = std::min(distinct, capacity);
   if (count == 0) return;
   for (int64_t i = 0; i < count; ++i) wants[i] = wants[i * distinct / count];  // not just low ids

@@ -54,10 +54,11 @@ std::span<io::Want> HostCache::serve(int threads, std::span<io::Want> wants, con
       wants[i].row = kNone;
     }
   });
-  const auto served = std::ranges::remove(wants, int64_t{kNone}, &io::Want::row);
-  stats_.hits += std::ssize(served);
-  stats_.misses += std::ssize(wants) - std::ssize(served);
-  return wants.first(wants.size() - served.size());
+  const auto served = [](const io::Want& want) { return want.row == kNone; };
+  const int64_t misses = std::remove_if(wants.begin(), wants.end(), served) - wants.begin();
+  stats_.hits += std::ssize(wants) - misses;
+  stats_.misses += misses;
+  return wants.first(misses);
 }
 
 // Closes the gap, so that no search stops early at it.

@@ -71,6 +71,16 @@ GB_HD double exponential(uint64_t bits) {
   return fma(ratio, series, static_cast<double>(53 - exponent) * 0.6931471805599453);
 }
 
+// Equal keys go by position.
+struct Keyed {
+  uint64_t key;
+  int64_t rank;
+
+  GB_HD bool operator<(const Keyed& other) const {
+    return key < other.key || (key == other.key && rank < other.rank);
+  }
+};
+
 // One node's edges in one hop. A rank is a place in its list.
 class Choice {
  public:
@@ -160,7 +170,7 @@ class Choice {
   // A weight in fixed point, so that sums do not depend on their order.
   template <class Faults>
   GB_HD int64_t share(int64_t rank, double largest, const Faults& faults) const {
-    const auto unit = static_cast<double>((int64_t{1} << 62) / degree());
+    const double unit = 0x1p62 / static_cast<double>(degree());
     return static_cast<int64_t>(ceil(weight(rank, faults) / largest * unit));
   }
 

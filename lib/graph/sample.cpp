@@ -64,14 +64,7 @@ class Numbering {
   int64_t first_findable_ = 0;
 };
 
-// Each writes `count` ranks. `work` has room for a pair of words per pick.
-struct Keyed {
-  uint64_t key;
-  int64_t rank;
-
-  auto operator<=>(const Keyed&) const = default;
-};
-
+// These two write `count` ranks, using as many entries of `work`.
 void pick_smallest(const Choice& choice, int64_t count, int64_t* ranks, Keyed* work) {
   int64_t held = 0;
   for (int64_t rank = 0; rank < choice.degree(); ++rank) {

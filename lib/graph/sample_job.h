@@ -95,20 +95,20 @@ GB_HD int64_t checked_label(FaultKind kind, const Ids& ids, int64_t i, const Fau
   return 0;
 }
 
-struct AddExcluded {
-  enum Part { kEdgeIds, kDestinations, kPairs };
+enum class ExcludedPart { kEdgeIds, kDestinations, kPairs };
 
+template <ExcludedPart kPart>
+struct AddExcluded {
   Exclusions excluded;
   Csc graph;
   Ids ids;  // or sources
   Ids dst;
-  Part part;
 
   template <class Faults>
   GB_HD void operator()(int64_t i, const Faults& faults) const {
-    if (part == kEdgeIds) excluded.add_edge_id(graph, ids, i, faults);
-    if (part == kDestinations) excluded.add_destination(graph, dst, i, faults);
-    if (part == kPairs) excluded.add_pair(graph, ids, dst, i, faults);
+    if (kPart == ExcludedPart::kEdgeIds) excluded.add_edge_id(graph, ids, i, faults);
+    if (kPart == ExcludedPart::kDestinations) excluded.add_destination(graph, dst, i, faults);
+    if (kPart == ExcludedPart::kPairs) excluded.add_pair(graph, ids, dst, i, faults);
   }
 };
 
@@ -118,14 +118,14 @@ Exclusions find_exclusions(Arena& scratch, const SampleJob& job, Clear clear, Ea
   Exclusions excluded;
   if (const int64_t count = job.exclude_edge_ids.count) {
     clear(excluded.edge_ids = KeyTable(scratch, 2 * count, UINT64_MAX));
-    each(count, AddExcluded{excluded, job.graph, job.exclude_edge_ids, {}, AddExcluded::kEdgeIds});
+    each(count, AddExcluded<ExcludedPart::kEdgeIds>{excluded, job.graph, job.exclude_edge_ids});
   }
   if (const int64_t count = job.exclude_dst.count) {
     clear(excluded.destinations = KeyTable(scratch, 2 * count, UINT64_MAX));
     clear(excluded.pairs = KeyTable(scratch, 2 * count, UINT64_MAX));
-    for (const auto part : {AddExcluded::kDestinations, AddExcluded::kPairs}) {
-      each(count, AddExcluded{excluded, job.graph, job.exclude_src, job.exclude_dst, part});
-    }
+    each(count, AddExcluded<ExcludedPart::kDestinations>{excluded, job.graph, {}, job.exclude_dst});
+    each(count,
+         AddExcluded<ExcludedPart::kPairs>{excluded, job.graph, job.exclude_src, job.exclude_dst});
   }
   return excluded;
 }

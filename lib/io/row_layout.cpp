@@ -157,8 +157,6 @@ void Content::place_rows(RowLayout& layout, int64_t data_start) const {
 RowLayout read_layout(const File& file, const gb_store_options& options) {
   require(options.format >= GB_FORMAT_AUTO && options.format <= GB_FORMAT_RAW,
           "format = ", options.format, " is not a gb_format");
-  require(options.reserved == 0 && options.reserved_too == 0,
-          "options has a nonzero reserved field");
   const Content content = find_content(file, options);
   const Extension extension = by_extension(file.path());
   const gb_format format =

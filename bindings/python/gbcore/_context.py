@@ -15,17 +15,19 @@ WAIT_SLICE_MS = 100  # Python handles Ctrl-C between slices of a wait
 
 
 class Handle:
-    """Frees a C handle once nothing refers to it, and only then lets go of what it borrows."""
+    """Frees a C handle once nothing refers to it, and only then lets go of what it borrows.
 
-    __slots__ = ("_borrowed", "_free", "pointer")
+    It has no `__del__`: Python would drop a KeyboardInterrupt that arrived while one ran.
+    """
 
-    def __init__(self, pointer: Any, free: Callable[[Any], None], borrowed: Any = None) -> None:
+    __slots__ = ("_finaliser", "pointer")
+
+    def __init__(
+        self, pointer: Any, free: Callable[..., None], borrowed: Any = None, *arguments: Any
+    ) -> None:
+        builtin = getattr(c._gbcore, free.__name__)
+        self._finaliser = c.make_finaliser((builtin, (pointer, *arguments), borrowed))
         self.pointer = pointer
-        self._free = free
-        self._borrowed = borrowed
-
-    def __del__(self) -> None:
-        self._free(self.pointer)
 
 
 class _Context:

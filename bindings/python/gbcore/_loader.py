@@ -68,10 +68,7 @@ class _Lent:
 
     def __init__(self, pointer: Any, framework: Framework, device: int) -> None:
         stream = 0 if device == CPU else framework.stream(device)
-        release = c.gb_batch_release
-        self._handle = Handle(
-            pointer, lambda batch: release(batch, stream), framework.stream_object(device)
-        )
+        self._handle = Handle(pointer, c.gb_batch_release, framework.stream_object(device), stream)
         self._framework = framework
 
     def array(self, given: Any, row_shape: tuple[int, ...] | None = ()) -> Any:

@@ -6,6 +6,7 @@
 #include "gbcore/gbcore.h"
 #include "views.h"
 #include "dlpack.h"
+#include "finaliser.h"
 
 static PyObject* error_raiser;
 static void set_error_raiser(PyObject* raiser) { error_raiser = Py_NewRef(raiser); }
@@ -79,6 +80,7 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 void set_error_raiser(PyObject* raiser);
 int64_t int64_at(const int64_t* values, int64_t i);
 PyObject* pack_views(PyObject* views);
+PyObject* make_finaliser(PyObject* plan);
 PyObject* read_dlpack(PyObject* capsule);
 PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_id, int code,
                       int bits, PyObject* dimensions, int versioned);

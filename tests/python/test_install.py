@@ -1,0 +1,46 @@
+"""What a new user does first: install the library, and run the code that the docs show."""
+
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import gbcore as gb
+from conftest import ROOT
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_python_in_the_docs_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"np": np, "gb": gb, "table": np.eye(6), "ids": [0, 3], "known_edges": 3}
+    for page in ("README.md", "docs/graphs.md", "docs/python.md"):
+        for block in code_blocks(page, "python"):
+            exec(block, names)
+    assert names["columns"].indices.tolist() == [3, 1, 4]
+
+
+@pytest.mark.skipif("MAKELEVEL" not in os.environ, reason="it needs the settings of `make test`")
+def test_c_in_the_docs_builds_against_an_install(tmp_path):
+    staged = tmp_path / "staged"
+    subprocess.run(["make", "install", "PREFIX=/opt/gb", f"DESTDIR={staged}"], cwd=ROOT, check=True)
+    libraries = staged / "opt/gb/lib"
+    env = os.environ | {
+        "PKG_CONFIG_PATH": str(libraries / "pkgconfig"),
+        "PKG_CONFIG_SYSROOT_DIR": str(staged),
+        "LD_LIBRARY_PATH": str(libraries),
+    }
+
+    def output(*command):
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+
+    (tmp_path / "main.c").write_text(code_blocks("docs/c-api.md", "c")[0])
+    flags = output("pkg-config", "--cflags", "--libs", "gbcore").split()
+    output("cc", "-std=c99", "-pedantic-errors", "main.c", *flags, "-o", "main")
+    assert output("./main") == "3 edges\n"
+    exported = output("nm", "-D", "--defined-only", "-j", libraries / "libgbcore.so").split()
+    assert [name for name in exported if not name.startswith(("gb_", "GBCORE_"))] == []
