@@ -1,7 +1,8 @@
 # make            the library; installs nothing       make install   honours PREFIX and DESTDIR
 # make demo       the main job, on DATA= if given     make test      the C and Python suites
 # make bench      every benchmark, or bench-GROUP     make lint      formatters and linters
-# demo, test, bench and lint first install what they lack.
+# make check-abi  compares with the baseline in abi/  make uninstall
+# demo, test, bench, lint and check-abi first install what they lack.
 
 PREFIX     ?= /usr/local
 LIBDIR     ?= $(PREFIX)/lib
@@ -37,6 +38,9 @@ ifeq ($(CUDA),1)
   ifeq ($(CUDA_ARCHS),)
     override CUDA_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d .)
   endif
+  ifeq ($(CUDA_ARCHS),release)
+    override CUDA_ARCHS := $(filter 75 80 86 89 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
+  endif
   ARCHS   := $(shell echo '$(or $(CUDA_ARCHS),75 80 90)' | grep -Eo '[0-9]+' | sort -nu)
   GENCODE := $(foreach a,$(ARCHS),-gencode=arch=compute_$a,code=sm_$a) \
              -gencode=arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS))
@@ -46,7 +50,7 @@ else
   WARNINGS += -Wno-unused-parameter
 endif
 
-.PHONY: all install clean python demo test test-programs run-tests bench bench-matrix lint FORCE
+.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-programs run-tests bench bench-matrix lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -83,6 +87,11 @@ install: all
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libgbcore.so'
 	sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
 	  pkgconfig/gbcore.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/gbcore.pc'
+
+uninstall:
+	rm -f $(foreach name,libgbcore.so $(SONAME) libgbcore.so.$(VERSION) pkgconfig/gbcore.pc,'$(DESTDIR)$(LIBDIR)/$(name)')
+	rm -f $(foreach header,$(wildcard include/gbcore/*.h),'$(DESTDIR)$(INCLUDEDIR)/$(header:include/%=%)')
+	[ ! -d '$(DESTDIR)$(INCLUDEDIR)/gbcore' ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(INCLUDEDIR)/gbcore'
 
 clean:
 	rm -rf $(BUILD)
@@ -134,6 +143,7 @@ $(BUILD)/tests/io_faults: $(BUILD)/obj/tests/io_faults.c.o $(TEST_SUPPORT) $(OBJ
 	$(CXX) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ $(LIBS) -lcmocka -o $@
 
 PARALLEL = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+CARGO = GBCORE_LIB_DIR=$(abspath $(BUILD)) CARGO_TARGET_DIR=$(abspath $(BUILD))/rust cargo
 INSTALL_NEEDS = VENV='$(VENV)' CXX='$(CXX)' scripts/requirements.sh install
 
 demo:
@@ -151,6 +161,7 @@ run-tests:
 	@for simd in avx2 portable; do for program in knn knn_bounds; do echo $$program $$simd; \
 	  GBCORE_SIMD=$$simd GBCORE_BACKEND=cpu $(BUILD)/tests/$$program 2>&1 || exit; done; done
 	PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+	cd bindings/rust && LD_LIBRARY_PATH=$(abspath $(BUILD)):$$LD_LIBRARY_PATH $(CARGO) test --offline
 
 $(BUILD)/bench/knn: $(BUILD)/obj/bench/matrix/knn.cpp.o $(BUILD)/obj/bench/matrix/device.cu.o | all
 	@mkdir -p $(@D)
@@ -176,5 +187,11 @@ bench-%:
 lint:
 	@$(INSTALL_NEEDS) library test matrix lint
 	VENV='$(VENV)' LIB_FLAGS='$(LIB_FLAGS)' USER_CFLAGS='$(USER_CFLAGS)' scripts/lint.sh
+	cd bindings/rust && cargo fmt --check && $(CARGO) clippy --offline --all-targets -- -D warnings
+
+check-abi abi-baseline:
+	@$(INSTALL_NEEDS) library abi
+	@$(PARALLEL) all
+	scripts/abi.sh $@ $(LIBRARY)
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

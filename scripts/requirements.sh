@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # requirements.sh check|install GROUP...
-# Names, or installs, what the groups lack: library, python, test, bench, matrix, lint.
+# Names, or installs, what the groups lack: library, python, test, bench, matrix, lint, abi.
 set -euo pipefail
 
 action=$1
@@ -41,6 +41,7 @@ for group; do
     test)
       has_header cmocka.h || missing+=(libcmocka-dev)
       has pkg-config || missing+=(pkg-config)
+      has cargo || missing+=(cargo)
       need_venv test
       ;;
     bench)
@@ -53,7 +54,12 @@ for group; do
     lint)
       has clang-format || missing+=(clang-format)
       has clang-tidy || missing+=(clang-tidy)
+      cargo fmt --version >/dev/null 2>&1 || missing+=(rustfmt)
+      cargo clippy --version >/dev/null 2>&1 || missing+=(rust-clippy)
       need_venv lint
+      ;;
+    abi)
+      has abidiff || missing+=(abigail-tools)
       ;;
   esac
 done

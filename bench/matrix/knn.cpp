@@ -166,7 +166,6 @@ void add_case(const std::string& name, const Spec& spec, int iterations, Case ru
       state.SkipWithError((std::string("skipped: ") + error.what()).c_str());
     }
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps it.
   benchmark::RegisterBenchmark((spec.name() + "/" + name).c_str(), guarded)
       ->Iterations(iterations)
       ->UseManualTime()
@@ -202,7 +201,7 @@ void add_exact_cases(const Spec& spec) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
   const gb_context_options options{.struct_size = sizeof options, .device = GB_DEVICE_CUDA};
   if (gb_context_create(&options, &ctx) != GB_OK) {
@@ -221,4 +220,7 @@ int main(int argc, char** argv) {
   benchmark::RunSpecifiedBenchmarks();
   current.reset();
   gb_context_free(ctx);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "knn matrix: %s\n", error.what());
+  return 1;
 }

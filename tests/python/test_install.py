@@ -27,7 +27,8 @@ def test_python_in_the_docs_runs(tmp_path, monkeypatch):
 @pytest.mark.skipif("MAKELEVEL" not in os.environ, reason="it needs the settings of `make test`")
 def test_c_in_the_docs_builds_against_an_install(tmp_path):
     staged = tmp_path / "staged"
-    subprocess.run(["make", "install", "PREFIX=/opt/gb", f"DESTDIR={staged}"], cwd=ROOT, check=True)
+    where = ["PREFIX=/opt/gb", f"DESTDIR={staged}"]
+    subprocess.run(["make", "install", *where], cwd=ROOT, check=True)
     libraries = staged / "opt/gb/lib"
     env = os.environ | {
         "PKG_CONFIG_PATH": str(libraries / "pkgconfig"),
@@ -44,3 +45,15 @@ def test_c_in_the_docs_builds_against_an_install(tmp_path):
     assert output("./main") == "3 edges\n"
     exported = output("nm", "-D", "--defined-only", "-j", libraries / "libgbcore.so").split()
     assert [name for name in exported if not name.startswith(("gb_", "GBCORE_"))] == []
+    subprocess.run(["make", "uninstall", *where], cwd=ROOT, check=True)
+    assert [path for path in staged.rglob("*") if not path.is_dir()] == []
+
+
+@pytest.mark.parametrize("header", sorted(path.name for path in ROOT.glob("include/gbcore/*.h")))
+@pytest.mark.parametrize("language", [["-xc", "-std=c99"], ["-xc++", "-std=c++11"]], ids=str)
+def test_each_header_compiles_alone(header, language):
+    # Padding would be bytes that a caller cannot zero, and that a later field could not use.
+    strict = ["-Wall", "-Wextra", "-Wpadded", "-pedantic", "-Werror", "-fsyntax-only"]
+    source = f"#include <gbcore/{header}>\n"
+    command = ["cc", *language, *strict, f"-I{ROOT}/include", "-"]
+    assert subprocess.run(command, input=source, text=True).returncode == 0

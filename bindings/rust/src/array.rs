@@ -1,0 +1,186 @@
+use crate::error::{to_i64, Error, ErrorKind, Result};
+use crate::{handle, sys, Device, OwnedBuffer};
+use std::{marker::PhantomData, sync::Arc};
+
+pub(crate) mod sealed {
+    pub trait Sealed {}
+}
+
+/// A type that arrays can hold. Any bytes are a valid value of it.
+pub trait Element: Copy + Default + Send + Sync + 'static + sealed::Sealed {
+    /// Its code in the C API.
+    const DTYPE: sys::gb_dtype;
+}
+
+/// The type of ids and offsets: `i32` or `i64`.
+pub trait Id: Element {}
+impl Id for i32 {}
+impl Id for i64 {}
+
+macro_rules! elements {
+    ($($kind:ty => $dtype:ident,)*) => {$(
+        impl sealed::Sealed for $kind {}
+        impl Element for $kind {
+            const DTYPE: sys::gb_dtype = sys::$dtype;
+        }
+    )*};
+}
+
+/// A stored bool. A file may hold any byte, which Rust's own `bool` must not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Bool(pub u8);
+
+/// The bits of an IEEE half-precision number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct F16(pub u16);
+
+/// The bits of a bfloat16.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Bf16(pub u16);
+
+elements! {
+    Bool => GB_BOOL, F16 => GB_FLOAT16, Bf16 => GB_BFLOAT16, f32 => GB_FLOAT32, f64 => GB_FLOAT64,
+    i8 => GB_INT8, i16 => GB_INT16, i32 => GB_INT32, i64 => GB_INT64,
+    u8 => GB_UINT8, u16 => GB_UINT16, u32 => GB_UINT32, u64 => GB_UINT64,
+    [f32; 2] => GB_COMPLEX64, [f64; 2] => GB_COMPLEX128,
+}
+
+pub(crate) fn vector<T: Element>(data: *const T, len: usize, device: Device) -> sys::gb_array {
+    sys::gb_array {
+        data: data as *mut _,
+        rows: to_i64(len),
+        cols: 1,
+        dtype: T::DTYPE,
+        device: device.code(),
+        ..Default::default()
+    }
+}
+
+pub(crate) fn reshaped(mut raw: sys::gb_array, cols: usize) -> Result<sys::gb_array> {
+    let len = raw.rows * raw.cols;
+    raw.cols = to_i64(cols);
+    if cols == 0 || len % raw.cols != 0 {
+        return Err(Error::new(
+            ErrorKind::Argument,
+            format!("{len} elements are not rows of {cols}"),
+        ));
+    }
+    raw.rows = len / raw.cols;
+    Ok(raw)
+}
+
+/// Memory for a result, or an error instead of the abort that `vec!` would give.
+pub(crate) fn zeros<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
+    let (mut values, len) = (Vec::new(), rows.saturating_mul(cols));
+    values
+        .try_reserve_exact(len)
+        .map_err(|error| Error::new(ErrorKind::Memory, error.to_string()))?;
+    values.resize(len, T::default());
+    Ok(values)
+}
+
+/// A view without its element type.
+#[derive(Clone, Default)]
+pub(crate) struct Untyped<'a> {
+    pub raw: sys::gb_array,
+    _owner: Option<Arc<dyn Send + Sync>>,
+    borrowed: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: it only reads its elements, which are `Sync`, and its owner is both.
+unsafe impl Send for Untyped<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Untyped<'_> {}
+
+/// Packed rows to read, on the host or a GPU. It has one column until [`View::rows_of`] says more.
+///
+/// A reference to a slice, array, `Vec` or buffer converts to a view that borrows it. A `Vec` or a
+/// buffer itself converts to a `View<'static>` that owns it, and whose clones share it.
+#[derive(Clone)]
+pub struct View<'a, T>(pub(crate) Untyped<'a>, PhantomData<T>);
+
+impl<'a, T: Element> View<'a, T> {
+    /// # Safety
+    /// `raw` must describe packed `T`s that stay valid and unchanged for `'a`.
+    pub unsafe fn from_raw(raw: sys::gb_array) -> Self {
+        Self(Untyped { raw, ..Default::default() }, PhantomData)
+    }
+
+    /// The same elements as rows of `cols`.
+    pub fn rows_of(mut self, cols: usize) -> Result<Self> {
+        self.0.raw = reshaped(self.0.raw, cols)?;
+        Ok(self)
+    }
+
+    /// Its rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.0.raw.rows as usize, self.0.raw.cols as usize)
+    }
+
+    /// Its elements, unless they are on a GPU.
+    pub fn as_slice(&self) -> Option<&[T]> {
+        let raw = &self.0.raw;
+        // SAFETY: a host view is valid for as long as it lives.
+        let elements = || unsafe { handle::slice(raw.data.cast(), raw.rows * raw.cols) };
+        (raw.device == sys::GB_DEVICE_CPU).then(elements)
+    }
+
+    /// What the C API takes, with the address of its first element.
+    pub fn raw(&self) -> &sys::gb_array {
+        &self.0.raw
+    }
+
+    pub(crate) fn owning(buffer: impl OwnedBuffer<Element = T>) -> Self {
+        let owner = Arc::new(buffer);
+        let raw = *owner.view().raw();
+        Self(Untyped { raw, _owner: Some(owner), borrowed: PhantomData }, PhantomData)
+    }
+}
+
+/// Packed rows to write. A mutable reference to a slice, array, `Vec` or buffer converts to one.
+pub struct ViewMut<'a, T>(pub(crate) sys::gb_array, PhantomData<&'a mut [T]>);
+
+// SAFETY: it stands for a `&mut [T]`.
+unsafe impl<T: Element> Send for ViewMut<'_, T> {}
+
+impl<T: Element> ViewMut<'_, T> {
+    /// # Safety
+    /// `raw` must describe packed `T`s that nothing else uses for the view's lifetime.
+    pub unsafe fn from_raw(raw: sys::gb_array) -> Self {
+        Self(raw, PhantomData)
+    }
+}
+
+impl<'a, T: Element> From<&'a [T]> for View<'a, T> {
+    fn from(values: &'a [T]) -> Self {
+        // SAFETY: the view borrows the slice.
+        unsafe { Self::from_raw(vector(values.as_ptr(), values.len(), Device::Cpu)) }
+    }
+}
+
+impl<'a, T: Element> From<&'a mut [T]> for ViewMut<'a, T> {
+    fn from(values: &'a mut [T]) -> Self {
+        Self(vector(values.as_mut_ptr(), values.len(), Device::Cpu), PhantomData)
+    }
+}
+
+impl<'a, T: Element, const N: usize> From<&'a [T; N]> for View<'a, T> {
+    fn from(values: &'a [T; N]) -> Self {
+        values[..].into()
+    }
+}
+
+impl<'a, T: Element, const N: usize> From<&'a mut [T; N]> for ViewMut<'a, T> {
+    fn from(values: &'a mut [T; N]) -> Self {
+        values.as_mut_slice().into()
+    }
+}
+
+impl<'a, T: Element> From<&'a View<'_, T>> for View<'a, T> {
+    fn from(view: &'a View<'_, T>) -> Self {
+        view.clone()
+    }
+}

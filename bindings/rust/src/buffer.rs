@@ -1,0 +1,136 @@
+use crate::array::{sealed::Sealed, vector};
+use crate::error::{to_i64, Result};
+use crate::handle::Handle;
+use crate::{sys, Context, Device, Element, View, ViewMut};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+/// Memory that stays where it is when its owner moves: a `Vec`, or a pinned or device buffer.
+pub trait OwnedBuffer: Send + Sync + 'static + Sealed {
+    /// What it holds.
+    type Element: Element;
+    /// All of it, as one column.
+    fn view(&self) -> View<'_, Self::Element>;
+    /// Likewise, for writing.
+    fn view_mut(&mut self) -> ViewMut<'_, Self::Element>;
+}
+
+struct Allocation<T> {
+    _handle: Handle<sys::gb_buffer>,
+    raw: sys::gb_array,
+    elements: PhantomData<T>,
+}
+
+// SAFETY: it is plain memory that any thread may free, and `&mut` guards its writes.
+unsafe impl<T: Element> Send for Allocation<T> {}
+// SAFETY: as above.
+unsafe impl<T: Element> Sync for Allocation<T> {}
+
+impl<T: Element> Allocation<T> {
+    fn new(memory: sys::gb_memory, device: Device, len: usize) -> Result<Self> {
+        // At least one element, so that the address is never null.
+        let bytes = to_i64(len.max(1).saturating_mul(std::mem::size_of::<T>()));
+        // SAFETY: these two functions belong together, and the handle is live for the third.
+        unsafe {
+            let create = |made: &mut _| sys::gb_buffer_create(memory, device.code(), bytes, made);
+            let handle = Handle::new(sys::gb_buffer_free, create)?;
+            let raw = vector::<T>(sys::gb_buffer_data(handle.pointer).cast(), len, device);
+            Ok(Self { _handle: handle, raw, elements: PhantomData })
+        }
+    }
+}
+
+/// Memory on a GPU.
+pub struct DeviceBuffer<T>(Allocation<T>);
+
+impl<T: Element> DeviceBuffer<T> {
+    /// `len` arbitrary elements on the context's GPU.
+    pub fn new(ctx: &Context, len: usize) -> Result<Self> {
+        Allocation::new(sys::GB_MEMORY_DEVICE, ctx.device(), len).map(Self)
+    }
+
+    /// A copy of `values` on the context's GPU. [`Context::to_vec`] copies the other way.
+    pub fn from_slice(ctx: &mut Context, values: &[T]) -> Result<Self> {
+        let mut buffer = Self::new(ctx, values.len())?;
+        ctx.copy(values, &mut buffer)?;
+        Ok(buffer)
+    }
+}
+
+/// Host memory that GPUs read and write in place. It dereferences to a slice.
+pub struct PinnedBuffer<T>(Allocation<T>);
+
+impl<T: Element> PinnedBuffer<T> {
+    /// `len` zeros.
+    pub fn new(len: usize) -> Result<Self> {
+        let memory = Allocation::new(sys::GB_MEMORY_PINNED, Device::Cpu, len)?;
+        // SAFETY: it has room for that many.
+        unsafe { memory.raw.data.cast::<T>().write_bytes(0, len) };
+        Ok(Self(memory))
+    }
+
+    /// A copy of `values`.
+    pub fn from_slice(values: &[T]) -> Result<Self> {
+        let mut buffer = Self::new(values.len())?;
+        buffer.copy_from_slice(values);
+        Ok(buffer)
+    }
+}
+
+impl<T> Deref for PinnedBuffer<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the buffer owns that many initialised elements.
+        unsafe { std::slice::from_raw_parts(self.0.raw.data.cast(), self.0.raw.rows as usize) }
+    }
+}
+
+impl<T> DerefMut for PinnedBuffer<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`.
+        unsafe { std::slice::from_raw_parts_mut(self.0.raw.data.cast(), self.0.raw.rows as usize) }
+    }
+}
+
+macro_rules! owned_buffer {
+    ($name:ident, $this:ident => $read:expr, $write:expr) => {
+        impl<T> Sealed for $name<T> {}
+
+        impl<T: Element> OwnedBuffer for $name<T> {
+            type Element = T;
+
+            fn view(&$this) -> View<'_, T> {
+                // SAFETY: the view borrows the buffer.
+                unsafe { View::from_raw($read) }
+            }
+
+            fn view_mut(&mut $this) -> ViewMut<'_, T> {
+                // SAFETY: the view borrows the buffer mutably.
+                unsafe { ViewMut::from_raw($write) }
+            }
+        }
+
+        impl<'a, T: Element> From<&'a $name<T>> for View<'a, T> {
+            fn from(buffer: &'a $name<T>) -> Self {
+                buffer.view()
+            }
+        }
+
+        impl<'a, T: Element> From<&'a mut $name<T>> for ViewMut<'a, T> {
+            fn from(buffer: &'a mut $name<T>) -> Self {
+                buffer.view_mut()
+            }
+        }
+
+        impl<T: Element> From<$name<T>> for View<'_, T> {
+            fn from(buffer: $name<T>) -> Self {
+                View::owning(buffer)
+            }
+        }
+    };
+}
+
+owned_buffer!(Vec, self => vector(self.as_ptr(), self.len(), Device::Cpu), vector(self.as_mut_ptr(), self.len(), Device::Cpu));
+owned_buffer!(DeviceBuffer, self => self.0.raw, self.0.raw);
+owned_buffer!(PinnedBuffer, self => self.0.raw, self.0.raw);

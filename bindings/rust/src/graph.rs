@@ -1,0 +1,296 @@
+use crate::array::{reshaped, zeros, Untyped};
+use crate::error::{check, to_i32, to_i64, Result};
+use crate::handle::Handle;
+use crate::{sys, Context, Element, Id, View, ViewMut};
+use std::marker::PhantomData;
+
+/// A CSC result on the host.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Csc {
+    /// Where each column starts, and where the last ends.
+    pub indptr: Vec<i64>,
+    /// Each edge's source.
+    pub indices: Vec<i64>,
+    /// Each edge's id; empty in a kNN graph.
+    pub edge_ids: Vec<i64>,
+}
+
+impl Csc {
+    /// Runs `fill` with room for `edges`, and again if it needs more.
+    fn collect(
+        columns: usize,
+        mut edges: usize,
+        mut fill: impl FnMut(CscOutput<'_>) -> Result<usize>,
+    ) -> Result<Self> {
+        loop {
+            let (mut indptr, mut indices, mut edge_ids) =
+                (zeros(columns.saturating_add(1), 1)?, zeros(edges, 1)?, zeros(edges, 1)?);
+            match fill(CscOutput::new(&mut indptr).indices(&mut indices).edge_ids(&mut edge_ids)) {
+                Ok(_) => return Ok(Self { indptr, indices, edge_ids }),
+                Err(error) => edges = error.needed().ok_or(error)?,
+            }
+        }
+    }
+}
+
+/// The caller's buffers for a CSC result. With only `indptr`, a call counts the edges.
+pub struct CscOutput<'a> {
+    pub(crate) raw: sys::gb_csc_output,
+    edge_data: Vec<sys::gb_edge_data>,
+    values: Vec<Untyped<'a>>,
+    borrowed: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> CscOutput<'a> {
+    /// `indptr` needs one more entry than the result has columns.
+    pub fn new<I: Id>(indptr: impl Into<ViewMut<'a, I>>) -> Self {
+        let raw = sys::gb_csc_output { indptr: indptr.into().0, ..Default::default() };
+        Self { raw, edge_data: Vec::new(), values: Vec::new(), borrowed: PhantomData }
+    }
+
+    /// Room for the sources.
+    pub fn indices<I: Id>(mut self, indices: impl Into<ViewMut<'a, I>>) -> Self {
+        self.raw.indices = indices.into().0;
+        self
+    }
+
+    /// Room for the edge ids.
+    pub fn edge_ids<I: Id>(mut self, edge_ids: impl Into<ViewMut<'a, I>>) -> Self {
+        self.raw.edge_ids = edge_ids.into().0;
+        self
+    }
+
+    /// For [`Graph::index_select_into`] alone: selects the rows of `values`, one per edge, into `out`.
+    pub fn edge_data<T: Element>(
+        mut self,
+        values: impl Into<View<'a, T>>,
+        out: impl Into<ViewMut<'a, T>>,
+    ) -> Result<Self> {
+        let values = values.into();
+        let out = reshaped(out.into().0, values.shape().1)?;
+        self.edge_data.push(sys::gb_edge_data { values: *values.raw(), out });
+        self.values.push(values.0);
+        Ok(self)
+    }
+
+    pub(crate) fn filled(&self, status: sys::gb_status) -> Result<usize> {
+        check(status).map_err(|error| error.needing(self.raw.num_edges))?;
+        Ok(self.raw.num_edges as usize)
+    }
+}
+
+/// The optional parts of a [`Graph`].
+#[derive(Clone, Default)]
+pub struct GraphOptions<'a> {
+    edge_ids: Untyped<'a>,
+    num_src: Option<usize>,
+    unchecked: bool,
+    max_pinned_threads: usize,
+}
+
+impl<'a> GraphOptions<'a> {
+    /// One id per edge. Without them, an edge's id is its position.
+    pub fn edge_ids<I: Id>(self, ids: impl Into<View<'a, I>>) -> Self {
+        Self { edge_ids: ids.into().0, ..self }
+    }
+
+    /// The number of sources, if it is not the number of columns.
+    pub fn num_src(self, count: usize) -> Self {
+        Self { num_src: Some(count), ..self }
+    }
+
+    /// `false` skips the O(edges) check. Values are still checked where they are used as addresses.
+    pub fn validate(self, validate: bool) -> Self {
+        Self { unchecked: !validate, ..self }
+    }
+
+    /// The most GPU threads with which a select copies from pinned memory.
+    pub fn max_pinned_threads(self, threads: usize) -> Self {
+        Self { max_pinned_threads: threads, ..self }
+    }
+}
+
+/// A graph in CSC form: column v lists the sources of the edges into v.
+///
+/// It cannot outlive the arrays that it borrows:
+///
+/// ```compile_fail,E0505
+/// # use gbcore::*;
+/// let mut ctx = Context::new(Device::Cpu).unwrap();
+/// let indices = vec![0];
+/// let graph = Graph::new(&mut ctx, &[0, 1], &indices).unwrap();
+/// drop(indices);
+/// graph.num_edges();
+/// ```
+pub struct Graph<'a> {
+    pub(crate) handle: Handle<sys::gb_graph>,
+    info: sys::gb_graph_info,
+    options: GraphOptions<'a>,
+    _arrays: [Untyped<'a>; 2],
+}
+
+// SAFETY: a graph never changes, and many threads may read one at once.
+unsafe impl Send for Graph<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Graph<'_> {}
+
+impl<'a> Graph<'a> {
+    /// Checks the arrays, and borrows or owns them.
+    pub fn new<O: Id, I: Id>(
+        ctx: &mut Context,
+        indptr: impl Into<View<'a, O>>,
+        indices: impl Into<View<'a, I>>,
+    ) -> Result<Self> {
+        Self::with_options(ctx, indptr, indices, GraphOptions::default())
+    }
+
+    /// As [`Graph::new`].
+    pub fn with_options<O: Id, I: Id>(
+        ctx: &mut Context,
+        indptr: impl Into<View<'a, O>>,
+        indices: impl Into<View<'a, I>>,
+        options: GraphOptions<'a>,
+    ) -> Result<Self> {
+        let arrays = [indptr.into().0, indices.into().0];
+        let raw = sys::gb_graph_options {
+            edge_ids: options.edge_ids.raw,
+            num_src: options.num_src.map_or(0, |count| if count == 0 { -1 } else { to_i64(count) }),
+            validate: if options.unchecked { sys::GB_NO } else { sys::GB_YES },
+            ..Default::default()
+        };
+        // SAFETY: the graph keeps the views that its handle borrows.
+        let handle = unsafe {
+            Handle::new(sys::gb_graph_free, |made| {
+                sys::gb_graph_create(ctx.as_raw(), &arrays[0].raw, &arrays[1].raw, &raw, made)
+            })
+        }?;
+        let info = handle.describe(sys::gb_graph_get_info)?;
+        Ok(Self { handle, info, options, _arrays: arrays })
+    }
+
+    /// The square graph of the edges `src[e] -> dst[e]`, in host memory. Edge ids are the positions e.
+    pub fn from_edges<'e, I: Id>(
+        ctx: &mut Context,
+        src: impl Into<View<'e, I>>,
+        dst: impl Into<View<'e, I>>,
+        nodes: usize,
+    ) -> Result<Self> {
+        let (src, dst) = (src.into(), dst.into());
+        let sort = |out: CscOutput<'_>| coo_to_csc(ctx, &src, &dst, (nodes, nodes), out);
+        let csc = Csc::collect(nodes, src.shape().0, sort)?;
+        let options = GraphOptions::default().edge_ids(csc.edge_ids).validate(false);
+        Self::with_options(&mut Context::new(crate::Device::Cpu)?, csc.indptr, csc.indices, options)
+    }
+
+    /// Its columns, which are the destinations.
+    pub fn num_nodes(&self) -> usize {
+        self.info.num_dst as usize
+    }
+
+    /// Its sources.
+    pub fn num_src(&self) -> usize {
+        self.info.num_src as usize
+    }
+
+    /// Its edges.
+    pub fn num_edges(&self) -> usize {
+        self.info.num_edges as usize
+    }
+
+    /// The columns of `nodes`, in that order and with repeats.
+    pub fn index_select<'n, I: Id>(
+        &self,
+        ctx: &mut Context,
+        nodes: impl Into<View<'n, I>>,
+    ) -> Result<Csc> {
+        let nodes = nodes.into();
+        Csc::collect(nodes.shape().0, 0, |out| self.index_select_into(ctx, &nodes, out))
+    }
+
+    /// As [`Graph::index_select`]. Returns the number of edges.
+    pub fn index_select_into<'n, I: Id>(
+        &self,
+        ctx: &mut Context,
+        nodes: impl Into<View<'n, I>>,
+        mut out: CscOutput<'_>,
+    ) -> Result<usize> {
+        let options = sys::gb_select_options {
+            edge_data: out.edge_data.as_ptr(),
+            num_edge_data: to_i32(out.edge_data.len()),
+            max_pinned_threads: to_i32(self.options.max_pinned_threads),
+            ..Default::default()
+        };
+        let (graph, nodes) = (self.handle.pointer, nodes.into());
+        // SAFETY: every view is valid for the call, which finishes with them before it returns.
+        let status = unsafe {
+            sys::gb_index_select(ctx.as_raw(), graph, nodes.raw(), &options, &mut out.raw)
+        };
+        out.filled(status)
+    }
+
+    /// The edges with both ends among the distinct `nodes`. Sources become positions in `nodes`.
+    pub fn subgraph<'n, I: Id>(
+        &self,
+        ctx: &mut Context,
+        nodes: impl Into<View<'n, I>>,
+    ) -> Result<Csc> {
+        let nodes = nodes.into();
+        Csc::collect(nodes.shape().0, 0, |out| self.subgraph_into(ctx, &nodes, out))
+    }
+
+    /// As [`Graph::subgraph`]. Returns the number of edges.
+    pub fn subgraph_into<'n, I: Id>(
+        &self,
+        ctx: &mut Context,
+        nodes: impl Into<View<'n, I>>,
+        mut out: CscOutput<'_>,
+    ) -> Result<usize> {
+        let (graph, nodes) = (self.handle.pointer, nodes.into());
+        // SAFETY: every view is valid for the call.
+        let status = unsafe { sys::gb_subgraph(ctx.as_raw(), graph, nodes.raw(), &mut out.raw) };
+        out.filled(status)
+    }
+
+    /// The number of edges into each of `nodes`.
+    pub fn in_degrees<'n, I: Id>(
+        &self,
+        ctx: &mut Context,
+        nodes: impl Into<View<'n, I>>,
+    ) -> Result<Vec<i64>> {
+        let (graph, nodes) = (self.handle.pointer, nodes.into());
+        let mut degrees = zeros(nodes.shape().0, 1)?;
+        let out = ViewMut::from(&mut degrees).0;
+        // SAFETY: every view is valid for the call.
+        check(unsafe { sys::gb_in_degrees(ctx.as_raw(), graph, nodes.raw(), &out) })?;
+        Ok(degrees)
+    }
+}
+
+/// Sorts edges stably by destination. `nodes` counts the sources and the destinations.
+/// Returns the number of edges.
+pub fn coo_to_csc<'a, I: Id>(
+    ctx: &mut Context,
+    src: impl Into<View<'a, I>>,
+    dst: impl Into<View<'a, I>>,
+    nodes: (usize, usize),
+    mut out: CscOutput<'_>,
+) -> Result<usize> {
+    let (src, dst, num_src, num_dst) = (src.into(), dst.into(), to_i64(nodes.0), to_i64(nodes.1));
+    // SAFETY: every view is valid for the call.
+    let status = unsafe {
+        sys::gb_coo_to_csc(ctx.as_raw(), src.raw(), dst.raw(), num_src, num_dst, &mut out.raw)
+    };
+    out.filled(status)
+}
+
+/// Writes each edge's column into `out`, which has exactly one entry per edge.
+pub fn indptr_to_coo<'a, O: Id, I: Id>(
+    ctx: &mut Context,
+    indptr: impl Into<View<'a, O>>,
+    out: impl Into<ViewMut<'a, I>>,
+) -> Result<()> {
+    let (indptr, out) = (indptr.into(), out.into());
+    // SAFETY: every view is valid for the call.
+    check(unsafe { sys::gb_indptr_to_coo(ctx.as_raw(), indptr.raw(), std::ptr::null(), &out.0) })
+}

@@ -1,0 +1,104 @@
+//! Has the C compiler compare every declaration with the headers.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::os::raw::{c_char, c_void};
+use std::process::{Command, Stdio};
+
+const INCLUDE: &str = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/../../include");
+
+pub trait CType {
+    fn spell() -> String;
+}
+
+macro_rules! spelled {
+    ($($kind:ty => $spelling:expr,)*) => {$(
+        impl CType for $kind {
+            fn spell() -> String {
+                $spelling.into()
+            }
+        }
+    )*};
+}
+
+spelled! {
+    () => "void", c_void => "void", c_char => "char", f64 => "double",
+    i32 => "int32_t", i64 => "int64_t", u64 => "uint64_t",
+}
+
+impl<T: CType> CType for *const T {
+    fn spell() -> String {
+        T::spell() + " const*"
+    }
+}
+
+impl<T: CType> CType for *mut T {
+    fn spell() -> String {
+        T::spell() + "*"
+    }
+}
+
+impl<T: CType, const N: usize> CType for [T; N] {
+    fn spell() -> String {
+        format!("{}[{N}]", T::spell())
+    }
+}
+
+pub fn field<S, F: CType>(owner: &str, name: &str, whole: &S, part: &F) -> String {
+    let offset = part as *const F as usize - whole as *const S as usize;
+    let same_type = has_type(&format!("(({owner}*)0)->{name}"), &F::spell());
+    format!("offsetof({owner}, {name}) == {offset} && {same_type}")
+}
+
+pub fn function(name: &str, result: String, arguments: &[String]) -> String {
+    let list = if arguments.is_empty() { "void".into() } else { arguments.join(", ") };
+    has_type(name, &format!("{result}({list})"))
+}
+
+fn has_type(expression: &str, kind: &str) -> String {
+    format!("__builtin_types_compatible_p(__typeof__({expression}), {kind})")
+}
+
+fn compile(flag: &str, checks: &[(&str, String)]) -> Result<String, String> {
+    let mut source = String::from("#include <stddef.h>\n#include <gbcore/gbcore.h>\n");
+    for (name, condition) in checks {
+        source += &format!("_Static_assert({condition}, \"{name}\");\n");
+    }
+    let mut compiler = Command::new("cc")
+        .args([flag, INCLUDE, "-xc", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    let done = compiler.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    done.status.success().then(|| text(done.stdout)).ok_or_else(|| text(done.stderr))
+}
+
+fn all_checks() -> Vec<(&'static str, String)> {
+    [super::constant_checks(), super::struct_checks(), super::function_checks()].concat()
+}
+
+#[test]
+fn every_declaration_matches_the_headers() {
+    compile("-fsyntax-only", &all_checks()).unwrap_or_else(|errors| panic!("{errors}"));
+}
+
+#[test]
+fn a_wrong_declaration_is_caught() {
+    let wrong = function("gb_dtype_size", i32::spell(), &[i64::spell()]);
+    assert!(compile("-fsyntax-only", &[("planted", wrong)]).unwrap_err().contains("planted"));
+}
+
+#[test]
+fn nothing_in_the_headers_is_missing() {
+    let words = |text: &str| -> BTreeSet<String> {
+        let names = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        names.filter(|name| name.to_lowercase().starts_with("gb_")).map(String::from).collect()
+    };
+    let (in_c, in_rust) = (words(&compile("-E", &[]).unwrap()), words(include_str!("mod.rs")));
+    assert!(in_c.contains("gb_sample"));
+    assert_eq!(in_c.difference(&in_rust).collect::<Vec<_>>(), Vec::<&String>::new());
+}
