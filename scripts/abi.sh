@@ -10,8 +10,8 @@ fail() {
 # No function mentions the anonymous enums, so abidiff cannot see them.
 constants() { cc -E -Iinclude include/gbcore/gbcore.h | grep -Eo '\bGB_\w+ = [0-9]+' | LC_ALL=C sort; }
 describe() {
-  abidw --headers-dir include/gbcore --drop-private-types --exported-interfaces-only \
-    --no-corpus-path --no-comp-dir-path --no-elf-needed --no-architecture "$library"
+  abidw --suppressions abi/private.abignore --exported-interfaces-only --short-locs \
+    --no-corpus-path --no-comp-dir-path --no-elf-needed --no-architecture --type-id-style hash "$library"
 }
 
 [[ $(readelf -S "$library") == *.debug_info* ]] || fail "$library needs debug information (-g)"

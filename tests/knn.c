@@ -83,7 +83,7 @@ static void search_matches_reference_for_every_dtype_metric_and_width(Fixture* f
     const gb_index* index = make_index(f, data, (gb_index_options){.metric = metric});
     const gb_search_output out = search(f, index, wanted, 1 + i, kDefaults);
     assert_nearest(f, out, data, NULL, wanted, metric);
-    assert_int_equal(out.plain_scans, 0);
+    assert_no_plain_scans(f, out.plain_scans);
   }
 }
 
@@ -94,7 +94,7 @@ static void many_rows_are_searched_in_passes(Fixture* f) {
       const Vectors wanted = random_vectors(f, queries, data.dims, data.dtype);
       gb_search_output out = knn(f, data, wanted, 32, i % 3);
       assert_nearest(f, out, data, NULL, some_rows(wanted, 0, queries < 9 ? queries : 9), i % 3);
-      assert_int_equal(out.plain_scans, 0);
+      assert_no_plain_scans(f, out.plain_scans);
     }
   }
 }

@@ -34,7 +34,7 @@ static float offset(Fixture* f, int64_t row, int64_t dim) {
 }
 
 static void large_offsets(Fixture* f) {
-  assert_int_equal(check(f, GB_FLOAT32, kRows, kDims, offset), 0);
+  assert_no_plain_scans(f, check(f, GB_FLOAT32, kRows, kDims, offset));
 }
 
 static float far_clusters(Fixture* f, int64_t row, int64_t dim) {
@@ -76,7 +76,7 @@ static float nearly_equal(Fixture* f, int64_t row, int64_t dim) {
 }
 
 static void near_ties(Fixture* f) {
-  assert_int_equal(check(f, GB_FLOAT32, kRows, kDims, nearly_equal), 0);
+  assert_no_plain_scans(f, check(f, GB_FLOAT32, kRows, kDims, nearly_equal));
 }
 
 /* Each value lies just off the midpoint of two fp16 numbers, and a row's all round the same way. */
@@ -120,7 +120,7 @@ static float approaching(Fixture* f, int64_t row, int64_t dim) {
 }
 
 static void sorted_rows(Fixture* f) {
-  assert_int_equal(check(f, GB_FLOAT32, 60000, 4, approaching), 0);
+  assert_no_plain_scans(f, check(f, GB_FLOAT32, 60000, 4, approaching));
 }
 
 static float sometimes_not_finite(Fixture* f, int64_t row, int64_t dim) {

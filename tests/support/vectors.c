@@ -137,3 +137,13 @@ void assert_same_results(Fixture* f, gb_search_output got, gb_search_output want
   assert_memory_equal(fetch(f, got.distances, rows), fetch(f, wanted.distances, rows),
                       rows * wanted.ids.cols * 4);
 }
+
+void assert_no_plain_scans(Fixture* f, int64_t plain_scans) {
+  const Vectors one = FLOAT_ROWS(1, 1);
+  const gb_index* easiest = make_index(f, one, (gb_index_options){0});
+  if (search(f, easiest, one, 1, (gb_search_options){0}).plain_scans > 0) {
+    print_message("this GPU or build has no tensor-core search\n");
+    return;
+  }
+  assert_int_equal(plain_scans, 0);
+}
