@@ -3,7 +3,7 @@ import importlib
 import re
 from pathlib import Path
 
-from .harness import Session
+from .harness import Suite
 
 GROUPS = {
     "cpu": ["cpu_graph", "cpu_sample", "cpu_knn"],
@@ -21,13 +21,13 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("build/bench"), help="for inputs")
     parser.add_argument("--json", type=Path, help="default: CACHE/GROUP.json")
     options = parser.parse_args()
-    session = Session(options)
-    if options.group == "gpu" and (reason := session.why_no_gpu()):
+    suite = Suite(options)
+    if options.group == "gpu" and (reason := suite.why_no_gpu()):
         print(f"gpu: skipped, {reason}")
         return
     for module in GROUPS[options.group]:
-        importlib.import_module(f"bench.{module}").run(session)
-    session.save(options.json or options.cache / f"{options.group}.json")
+        importlib.import_module(f"bench.{module}").run(suite)
+    suite.save(options.json or options.cache / f"{options.group}.json")
 
 
 main()

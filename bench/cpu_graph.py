@@ -9,36 +9,36 @@ import scipy.sparse
 import gbcore as gb
 
 from . import workloads
-from .harness import Contender, Session, check, median_ms, optional
+from .harness import Contender, Suite, check, median_ms, optional
 
 NODE_SETS = 4
 
 
-def load_products(session: Session) -> tuple[Any, Any]:
+def load_products(suite: Suite) -> tuple[Any, Any]:
     generate = functools.cache(lambda: workloads.graph(np, "products"))
-    indptr = session.cached("products-indptr", lambda: generate()[0])
-    indices = session.cached("products-indices", lambda: generate()[1])
+    indptr = suite.cached("products-indptr", lambda: generate()[0])
+    indices = suite.cached("products-indices", lambda: generate()[1])
     return np.load(indptr), np.load(indices)
 
 
-def run(session: Session) -> None:
-    if not session.wants("cpu-select", "cpu-subgraph", "cpu-csc", "cpu-csc-10m"):
+def run(suite: Suite) -> None:
+    if not suite.wants("cpu-select", "cpu-subgraph", "cpu-csc", "cpu-csc-10m"):
         return
-    indptr, indices = load_products(session)
+    indptr, indices = load_products(suite)
     g = gb.Graph(indptr, indices)
     # SciPy cannot leave its values out; one byte each costs it least.
     values = np.ones(len(indices), np.int8)
     matrix = scipy.sparse.csc_matrix((values, indices, indptr), (g.num_nodes,) * 2)
-    if session.wants("cpu-select"):
-        _select(session, g, matrix)
-    if session.wants("cpu-subgraph"):
-        _subgraph(session, g, matrix)
+    if suite.wants("cpu-select"):
+        _select(suite, g, matrix)
+    if suite.wants("cpu-subgraph"):
+        _subgraph(suite, g, matrix)
     for row, edges in (("cpu-csc-10m", 10_000_000), ("cpu-csc", g.num_edges)):
-        if session.wants(row):
-            _csc(session, row, g, edges)
+        if suite.wants(row):
+            _csc(suite, row, g, edges)
 
 
-def _select(session: Session, g: gb.Graph, matrix: Any) -> None:
+def _select(suite: Suite, g: gb.Graph, matrix: Any) -> None:
     sets = [workloads.uniform_nodes(np, g.indptr, 100_000, seed) for seed in range(NODE_SETS)]
     got, wanted = g.index_select(sets[0]), matrix[:, sets[0]]
     check(np.array_equal(got.indptr, wanted.indptr), "cpu-select")
@@ -47,10 +47,10 @@ def _select(session: Session, g: gb.Graph, matrix: Any) -> None:
         "gbcore": lambda i: g.index_select(sets[i % NODE_SETS]),
         "SciPy": lambda i: matrix[:, sets[i % NODE_SETS]],
     }
-    session.report("cpu-select", median_ms(contenders, 21), edges=len(got.indices))
+    suite.report("cpu-select", median_ms(contenders, 21), edges=len(got.indices))
 
 
-def _subgraph(session: Session, g: gb.Graph, matrix: Any) -> None:
+def _subgraph(suite: Suite, g: gb.Graph, matrix: Any) -> None:
     sets = [workloads.frontier_nodes(np, g.indptr, 100_000, seed) for seed in range(NODE_SETS)]
     got, wanted = g.subgraph(sets[0]), matrix[:, sets[0]][sets[0], :]
     check(np.array_equal(got.indptr, wanted.indptr), "cpu-subgraph")
@@ -62,7 +62,7 @@ def _subgraph(session: Session, g: gb.Graph, matrix: Any) -> None:
     pyg_lib, dgl = optional("pyg_lib"), optional("dgl")
     if pyg_lib or dgl:
         torch = optional("torch")
-        torch.set_num_threads(session.options.threads)
+        torch.set_num_threads(suite.options.threads)
         csc = [torch.from_numpy(array).long() for array in (g.indptr, g.indices)]
         nodes = [torch.from_numpy(ids).long() for ids in sets]
     if pyg_lib:
@@ -70,10 +70,10 @@ def _subgraph(session: Session, g: gb.Graph, matrix: Any) -> None:
     if dgl:
         dgl_graph = dgl.graph(("csc", (*csc, [])))
         contenders["DGL"] = lambda i: dgl.node_subgraph(dgl_graph, nodes[i % NODE_SETS])
-    session.report("cpu-subgraph", median_ms(contenders, 9), edges=len(got.indices))
+    suite.report("cpu-subgraph", median_ms(contenders, 9), edges=len(got.indices))
 
 
-def _csc(session: Session, row: str, g: gb.Graph, edges: int) -> None:
+def _csc(suite: Suite, row: str, g: gb.Graph, edges: int) -> None:
     picked = np.random.default_rng(0).permutation(g.num_edges)[:edges]
     columns = np.arange(g.num_nodes, dtype=np.int32)
     src, dst = g.indices[picked], gb.indptr_to_coo(g.indptr, labels=columns)[picked]
@@ -88,4 +88,4 @@ def _csc(session: Session, row: str, g: gb.Graph, edges: int) -> None:
         "gbcore": lambda _: gb.Graph.from_edges(src, dst, num_nodes=g.num_nodes),
         "SciPy": lambda _: scipy.sparse.coo_matrix((ids, (src, dst)), shape).tocsc(),
     }
-    session.report(row, median_ms(contenders, 3, warm_up=0), edges=edges)
+    suite.report(row, median_ms(contenders, 3, warm_up=0), edges=edges)

@@ -7,12 +7,12 @@ import numpy as np
 import gbcore as gb
 
 from . import workloads
-from .harness import Contender, Session, check, median_ms, optional, recall
+from .harness import Contender, Suite, check, median_ms, optional, recall
 
 ROWS, DIMS, QUERIES, K, LISTS, PROBES = 200_000, 128, 1_000, 32, 1_024, 20
 
 
-def _flat(session: Session, faiss: Any) -> None:
+def _flat(suite: Suite, faiss: Any) -> None:
     data = workloads.uniform_vectors(np, ROWS, DIMS, "float32", 0)
     queries = workloads.uniform_vectors(np, QUERIES, DIMS, "float32", 1)
     index = gb.FlatIndex(data)
@@ -24,10 +24,10 @@ def _flat(session: Session, faiss: Any) -> None:
         theirs = faiss.IndexFlatL2(DIMS)
         theirs.add(data)
         contenders["Faiss"] = lambda _: theirs.search(queries, K)
-    session.report("cpu-flat", median_ms(contenders, 7))
+    suite.report("cpu-flat", median_ms(contenders, 7))
 
 
-def _ivf(session: Session, faiss: Any) -> None:
+def _ivf(suite: Suite, faiss: Any) -> None:
     data = workloads.clustered_vectors(np, ROWS, DIMS, 0)
     queries = workloads.clustered_vectors(np, QUERIES, DIMS, 1)
     truth = gb.knn(data, queries, K)[1]
@@ -48,14 +48,14 @@ def _ivf(session: Session, faiss: Any) -> None:
     if faiss:
         searches["Faiss"] = lambda _: built["Faiss"].search(queries, K)
     recalls = {f"{name} recall": recall(search(0)[1], truth) for name, search in searches.items()}
-    session.report("cpu-ivf", median_ms(searches, 11), **recalls)
-    session.report("cpu-ivf-build", build_ms, **recalls)
+    suite.report("cpu-ivf", median_ms(searches, 11), **recalls)
+    suite.report("cpu-ivf-build", build_ms, **recalls)
 
 
-def run(session: Session) -> None:
+def run(suite: Suite) -> None:
     if faiss := optional("faiss"):
-        faiss.omp_set_num_threads(session.options.threads)
-    if session.wants("cpu-flat"):
-        _flat(session, faiss)
-    if session.wants("cpu-ivf", "cpu-ivf-build"):
-        _ivf(session, faiss)
+        faiss.omp_set_num_threads(suite.options.threads)
+    if suite.wants("cpu-flat"):
+        _flat(suite, faiss)
+    if suite.wants("cpu-ivf", "cpu-ivf-build"):
+        _ivf(suite, faiss)

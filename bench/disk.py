@@ -13,18 +13,18 @@ import numpy as np
 
 import gbcore as gb
 
-from .harness import Contender, Session, check, median_ms
+from .harness import Contender, Suite, check, median_ms
 
 BATCH = 100_000
 ROUNDS = 3
 QUEUE_DEPTH = 128
 
 
-def make_file(session: Session, rows: int, cols: int) -> Path:
+def make_file(suite: Suite, rows: int, cols: int) -> Path:
     """Random int8 rows that start with their own id, so that a wrong row shows."""
 
     def make() -> Any:
-        staging = session.options.cache / "staging.bin"
+        staging = suite.options.cache / "staging.bin"
         table = np.memmap(staging, np.int8, "w+", shape=(rows, cols))
         staging.unlink()
         block = np.random.default_rng(0).integers(-128, 128, (8192, cols), dtype=np.int8)
@@ -34,7 +34,7 @@ def make_file(session: Session, rows: int, cols: int) -> Path:
             table[start : start + count] = block[:count]
         return table
 
-    return session.cached(f"rows-{rows}x{cols}", make)
+    return suite.cached(f"rows-{rows}x{cols}", make)
 
 
 def _batch(rows: int, round_: int) -> Any:
@@ -67,7 +67,7 @@ def _fio(path: Path, block_bytes: int, threads: int) -> tuple[float, float] | No
     return job["read"]["iops"], 1e6 * cpu_seconds / job["read"]["total_ios"]
 
 
-def _direct(session: Session, row: str, path: Path, fio_bytes: int, threads: int) -> None:
+def _direct(suite: Suite, row: str, path: Path, fio_bytes: int, threads: int) -> None:
     store = gb.open_features(path, direct=True, threads=threads, queue_depth=QUEUE_DEPTH)
     out = store[_batch(len(store), ROUNDS)]
     warm_up_requests = store.stats().requests
@@ -95,10 +95,10 @@ def _direct(session: Session, row: str, path: Path, fio_bytes: int, threads: int
         ms["fio"] = 1e3 * BATCH / iops
         facts["fio MiB/s"] = round(iops * fio_bytes / 2**20)
         facts |= {"fio IOPS": round(iops), "fio CPU us/read": round(cpu, 1)}
-    session.report(row, ms, **facts, mode=stats.engine + (" direct" if stats.direct else ""))
+    suite.report(row, ms, **facts, mode=stats.engine + (" direct" if stats.direct else ""))
 
 
-def _cold(session: Session, row: str, path: Path) -> None:
+def _cold(suite: Suite, row: str, path: Path) -> None:
     store = gb.open_features(path)
     batches = [_batch(len(store), round_) for round_ in range(ROUNDS)]
     contenders: dict[str, Contender] = {
@@ -107,10 +107,10 @@ def _cold(session: Session, row: str, path: Path) -> None:
     }
     ms = median_ms(contenders, ROUNDS, prepare=lambda: _evict(path), warm_up=0)
     check_rows(row, path, batches[0], store[batches[0]])
-    session.report(row, ms, mode=store.stats().reason)
+    suite.report(row, ms, mode=store.stats().reason)
 
 
-def _warm(session: Session, row: str, path: Path) -> None:
+def _warm(suite: Suite, row: str, path: Path) -> None:
     store, mapped = gb.open_features(path), gb.open_features(path, engine="mmap")
     memmap = np.load(path, mmap_mode="r")
     memmap[:: max(1, 4096 // memmap.shape[1]), 0].sum()  # touches every page
@@ -123,16 +123,16 @@ def _warm(session: Session, row: str, path: Path) -> None:
         "memmap": lambda i: memmap[batches[i % 4]],
     }
     ms = median_ms(contenders, 9, warm_up=4)
-    session.report(row, {"gbcore": ms["gbcore"], "memmap": ms["memmap"]}, mode=store.stats().reason)
-    session.report(f"{row}-mmap", {"gbcore": ms["mmap engine"], "memmap": ms["memmap"]})
+    suite.report(row, {"gbcore": ms["gbcore"], "memmap": ms["memmap"]}, mode=store.stats().reason)
+    suite.report(f"{row}-mmap", {"gbcore": ms["mmap engine"], "memmap": ms["memmap"]})
 
 
-def run(session: Session) -> None:
-    files = {"4k": (session.options.disk_rows, 4096, 4096), "400": (2_449_029, 400, 512)}
+def run(suite: Suite) -> None:
+    files = {"4k": (suite.options.disk_rows, 4096, 4096), "400": (2_449_029, 400, 512)}
     for name, (rows, cols, fio_bytes) in files.items():
-        for threads in range(1, 9) if name == "4k" else [session.options.threads]:
-            if session.wants(row := f"disk-{name}-threads-{threads}"):
-                _direct(session, row, make_file(session, rows, cols), fio_bytes, threads)
+        for threads in range(1, 9) if name == "4k" else [suite.options.threads]:
+            if suite.wants(row := f"disk-{name}-threads-{threads}"):
+                _direct(suite, row, make_file(suite, rows, cols), fio_bytes, threads)
         for kind, measure in (("cold", _cold), ("warm", _warm)):
-            if session.wants(row := f"disk-{kind}-{name}"):
-                measure(session, row, make_file(session, rows, cols))
+            if suite.wants(row := f"disk-{kind}-{name}"):
+                measure(suite, row, make_file(suite, rows, cols))

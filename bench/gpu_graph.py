@@ -7,7 +7,7 @@ import torch
 import gbcore as gb
 
 from .gpu_tools import NODE_SETS, gpu_ms, graph, node_sets, pinned_graph
-from .harness import Contender, Session, check, optional
+from .harness import Contender, Suite, check, optional
 
 SELECT_ROWS = {
     "select-1k": ("products", 1_000),
@@ -44,7 +44,7 @@ def torch_subgraph(g: gb.Graph, nodes: Any) -> tuple[Any, Any, Any]:
     return kept_before[indptr], local[sources[kept]], edges[kept]
 
 
-def _select(session: Session, row: str, name: str, count: int) -> None:
+def _select(suite: Suite, row: str, name: str, count: int) -> None:
     g = graph(name)
     subject = pinned_graph(name) if "pinned" in row else g
     sets = node_sets(g, count)
@@ -64,10 +64,10 @@ def _select(session: Session, row: str, name: str, count: int) -> None:
     results = [got.indptr, got.indices, *got.edge_data, got.edge_ids]
     check(all(map(torch.equal, results, theirs(0))), row)
     peers = {} if "pinned" in row else {"PyTorch": theirs}
-    session.report(row, gpu_ms({"gbcore": ours, **peers}), edges=len(got.indices))
+    suite.report(row, gpu_ms({"gbcore": ours, **peers}), edges=len(got.indices))
 
 
-def _subgraph(session: Session, row: str, name: str, count: int) -> None:
+def _subgraph(suite: Suite, row: str, name: str, count: int) -> None:
     g = graph(name)
     sets = node_sets(g, count, frontier=True)
     got = g.subgraph(sets[0], edge_ids=True)
@@ -82,10 +82,10 @@ def _subgraph(session: Session, row: str, name: str, count: int) -> None:
         contenders["PyG"] = lambda i: pyg.subgraph(
             sets[i % NODE_SETS].long(), coo, relabel_nodes=True, num_nodes=g.num_nodes
         )
-    session.report(row, gpu_ms(contenders), edges=len(got.indices))
+    suite.report(row, gpu_ms(contenders), edges=len(got.indices))
 
 
-def _gather(session: Session, row: str) -> None:
+def _gather(suite: Suite, row: str) -> None:
     g = graph("products")
     table = torch.rand(g.num_nodes, 100, device="cuda")
     subject = gb.pin(table) if row == "gather-pinned" else table
@@ -100,14 +100,14 @@ def _gather(session: Session, row: str) -> None:
         in_order = torch.arange(len(whole_lines), device="cuda")
         ms = gpu_ms({"gbcore": lambda _: gb.gather(whole_lines, in_order)}, 5)["gbcore"]
         facts["link GB/s"] = round(whole_lines.nbytes / ms / 1e6, 1)
-    session.report(row, gpu_ms(contenders), **facts)
+    suite.report(row, gpu_ms(contenders), **facts)
 
 
-def run(session: Session) -> None:
+def run(suite: Suite) -> None:
     for measure, rows in ((_select, SELECT_ROWS), (_subgraph, SUBGRAPH_ROWS)):
         for row, (name, count) in rows.items():
-            if session.wants(row):
-                measure(session, row, name, count)
+            if suite.wants(row):
+                measure(suite, row, name, count)
     for row in ("gather", "gather-pinned"):
-        if session.wants(row):
-            _gather(session, row)
+        if suite.wants(row):
+            _gather(suite, row)

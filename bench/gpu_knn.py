@@ -10,7 +10,7 @@ import gbcore as gb
 
 from . import workloads
 from .gpu_tools import free_cached_memory, gpu_ms, tensor
-from .harness import Contender, Session, check, recall
+from .harness import Contender, Suite, check, recall
 
 K = 32
 LISTS = 4096
@@ -53,7 +53,7 @@ def torch_knn(data: Any, queries: Any, dtype: Any = torch.float32) -> Any:
     return torch.cat(ids, 1).gather(1, torch.cat(scores, 1).topk(K).indices)
 
 
-def _flat(session: Session, row: str, data: Any, queries: Any) -> None:
+def _flat(suite: Suite, row: str, data: Any, queries: Any) -> None:
     index = gb.FlatIndex(data)
     search = functools.partial(gb.knn, data) if row.endswith("once") else index.search
     check(torch.equal(search(queries, K)[1], torch_knn(data, queries, torch.float64)), row)
@@ -61,10 +61,10 @@ def _flat(session: Session, row: str, data: Any, queries: Any) -> None:
         "gbcore": lambda _: search(queries, K),
         "PyTorch": lambda _: torch_knn(data, queries),
     }
-    session.report(row, gpu_ms(contenders, 21), plain_scans=index.plain_scans)
+    suite.report(row, gpu_ms(contenders, 21), plain_scans=index.plain_scans)
 
 
-def _ivf(session: Session, row: str, data: Any, queries: Any) -> None:
+def _ivf(suite: Suite, row: str, data: Any, queries: Any) -> None:
     index = gb.IVFFlatIndex(data, LISTS)
     truth = gb.knn(data, queries, K)[1]
     check(torch.equal(index.search(queries[:8], K, n_probes=LISTS)[1], truth[:8]), row)
@@ -75,13 +75,11 @@ def _ivf(session: Session, row: str, data: Any, queries: Any) -> None:
         ms = gpu_ms({"gbcore": lambda _: index.search(queries, K)}, 21)
     largest = int(index.list_sizes.max())
     size = round(index.nbytes / data.nbytes, 3)
-    session.report(row, ms, recall=found, largest_list=largest, size_over_data=size)
+    suite.report(row, ms, recall=found, largest_list=largest, size_over_data=size)
 
 
-def run(session: Session) -> None:
+def run(suite: Suite) -> None:
     for measure, rows in ((_flat, FLAT_ROWS), (_ivf, IVF_ROWS)):
         for row, (kind, count, dims, queries) in rows.items():
-            if session.wants(row):
-                measure(
-                    session, row, vectors(kind, count, dims, 0), vectors(kind, queries, dims, 1)
-                )
+            if suite.wants(row):
+                measure(suite, row, vectors(kind, count, dims, 0), vectors(kind, queries, dims, 1))

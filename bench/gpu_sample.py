@@ -3,7 +3,7 @@
 import torch
 
 from .gpu_tools import NODE_SETS, gpu_ms, graph, node_sets, pinned_graph
-from .harness import Session, check
+from .harness import Suite, check
 
 FANOUTS = [10, 10, 10]
 ROWS = {
@@ -15,7 +15,7 @@ ROWS = {
 }
 
 
-def _sample(session: Session, row: str, name: str, count: int) -> None:
+def _sample(suite: Suite, row: str, name: str, count: int) -> None:
     g = graph(name)
     subject = pinned_graph(name) if "pinned" in row else g
     method = "labor" if "labor" in row else "uniform"
@@ -34,10 +34,10 @@ def _sample(session: Session, row: str, name: str, count: int) -> None:
         }
     )
     edges = sum(len(block.indices) for block in blocks)
-    session.report(row, ms, nodes=len(blocks[-1].src_nodes), edges=edges)
+    suite.report(row, ms, nodes=len(blocks[-1].src_nodes), edges=edges)
 
 
-def run(session: Session) -> None:
+def run(suite: Suite) -> None:
     for row, (name, count) in ROWS.items():
-        if session.wants(row):
-            _sample(session, row, name, count)
+        if suite.wants(row):
+            _sample(suite, row, name, count)

@@ -56,7 +56,7 @@ def median_ms(
     return {name: statistics.median(values[warm_up:]) for name, values in times.items()}
 
 
-class Session:
+class Suite:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.rows: list[dict[str, Any]] = []

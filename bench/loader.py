@@ -11,7 +11,7 @@ import gbcore as gb
 from . import workloads
 from .cpu_graph import load_products
 from .disk import check_rows, make_file
-from .harness import Session
+from .harness import Suite
 
 BATCHES, BATCH_SIZE, PREFETCH, ROW_BYTES = 40, 1_024, 2, 400
 FANOUTS = [15, 10]
@@ -21,17 +21,17 @@ def _status_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def run(session: Session) -> None:
-    if not session.wants("loader-epoch"):
+def run(suite: Suite) -> None:
+    if not suite.wants("loader-epoch"):
         return
-    nodes = len(load_products(session)[0]) - 1
-    path = make_file(session, nodes, ROW_BYTES)
+    nodes = len(load_products(suite)[0]) - 1
+    path = make_file(suite, nodes, ROW_BYTES)
     cache_bytes = nodes * ROW_BYTES // 10
     gb.release_scratch()
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     idle_bytes = _status_bytes("VmRSS")
 
-    g = gb.Graph(*load_products(session))
+    g = gb.Graph(*load_products(suite))
     seeds = workloads.uniform_nodes(np, g.indptr, BATCHES * BATCH_SIZE, 0)
     store = gb.open_features(path, direct=True, cache_bytes=cache_bytes)
     store.preload(np.argsort(-g.in_degrees()))
@@ -62,7 +62,7 @@ def run(session: Session) -> None:
     # The batch that a loop holds, the one that it is handed, and those being made.
     budget = g.indptr.nbytes + g.indices.nbytes + cache_bytes + (PREFETCH + 2) * largest_batch
     seconds = {"gbcore": pipelined, "sampling alone": sampling, "fetching alone": fetching}
-    session.report(
+    suite.report(
         "loader-epoch",
         {name: 1e3 * total / BATCHES for name, total in seconds.items()},
         over_slowest_stage=round(pipelined / max(sampling, fetching), 3),
