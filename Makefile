@@ -2,13 +2,15 @@
 # make demo       the main job, on DATA= if given     make test      the C and Python suites
 # make bench      every benchmark, or bench-GROUP     make lint      formatters and linters
 # make check-abi  compares with the baseline in abi/  make uninstall
-# demo, test, bench, lint and check-abi first install what they lack.
+# make test-extras  the Python suite with PyTorch, PyG and the importers' packages
+# demo, the tests, bench, lint and check-abi first install what they lack.
 
 PREFIX     ?= /usr/local
 LIBDIR     ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 BUILD      ?= build
 VENV       ?= .venv
+EXTRAS     ?= .venv-extras
 PYTHON     ?= $(VENV)/bin/python
 SWIG       ?= $(VENV)/bin/swig
 CFLAGS     ?= -O2 -g
@@ -50,7 +52,7 @@ else
   WARNINGS += -Wno-unused-parameter
 endif
 
-.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-programs run-tests bench bench-matrix lint FORCE
+.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests bench bench-matrix lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -100,7 +102,7 @@ clean:
 
 PACKAGE := $(BUILD)/python/gbcore
 python: $(PACKAGE)/_gbcore.abi3.so $(PACKAGE)/$(SONAME) \
-        $(patsubst bindings/python/%,$(BUILD)/python/%,$(wildcard bindings/python/gbcore/*.py))
+        $(patsubst bindings/python/%,$(BUILD)/python/%,$(shell find bindings/python/gbcore -name '*.py' ! -name _capi.py))
 
 $(BUILD)/python/%.py: bindings/python/%.py
 	@install -D -m 644 $< $@
@@ -156,6 +158,10 @@ test:
 	@$(PARALLEL) test-programs
 	@$(MAKE) --no-print-directory run-tests
 
+test-extras:
+	@$(INSTALL_NEEDS) library test
+	EXTRAS='$(EXTRAS)' CUDA=$(CUDA) BUILD='$(BUILD)' scripts/test-extras.sh
+
 run-tests:
 	@for program in $(TESTS); do echo $$program; $$program 2>&1 || exit; done
 	@for simd in avx2 portable; do for program in knn knn_bounds; do echo $$program $$simd; \
@@ -168,7 +174,7 @@ $(BUILD)/bench/knn: $(BUILD)/obj/bench/matrix/knn.cpp.o $(BUILD)/obj/bench/matri
 	$(CXX) $(LDFLAGS) $^ $(USER_LIBS) $(LIBS) -lbenchmark -o $@
 
 bench:
-	@for group in cpu disk gpu matrix; do $(MAKE) --no-print-directory bench-$$group || exit; done
+	@for group in cpu disk import gpu matrix; do $(MAKE) --no-print-directory bench-$$group || exit; done
 
 bench-matrix:
 ifeq ($(CUDA),1)

@@ -8,6 +8,7 @@ from .harness import Suite
 GROUPS = {
     "cpu": ["cpu_graph", "cpu_sample", "cpu_knn"],
     "disk": ["loader", "disk"],
+    "import": ["importing"],
     "gpu": ["gpu_graph", "gpu_sample", "gpu_knn"],
 }
 

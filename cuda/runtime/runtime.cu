@@ -61,6 +61,18 @@ DeviceTraits device_traits(gb_device device) {
           attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)};
 }
 
+gb_device_info device_info(gb_device device) {
+  cudaDeviceProp found{};
+  check(cudaGetDeviceProperties(&found, device - GB_DEVICE_CUDA), "query the GPU");
+  gb_device_info info{0,
+                      {},
+                      static_cast<int64_t>(found.totalGlobalMem),
+                      found.major * 10 + found.minor,
+                      found.multiProcessorCount};
+  std::copy_n(found.name, sizeof info.name - 1, info.name);
+  return info;
+}
+
 gb_device switch_device(gb_device device) {
   int current = 0;
   check(cudaGetDevice(&current), "find the current GPU");

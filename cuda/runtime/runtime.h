@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "gbcore/context.h"
 #include "gbcore/memory.h"
 #include "runtime/array.h"
 #include "runtime/error.h"
@@ -34,6 +35,7 @@ struct DeviceTraits {
 // GB_ERR_NO_DEVICE, with the reason, instead of 0.
 GB_CUDA_FUNCTION(int device_count());
 GB_CUDA_FUNCTION(DeviceTraits device_traits(gb_device device));
+GB_CUDA_FUNCTION(gb_device_info device_info(gb_device device));
 // Returns the device that was current, or GB_DEVICE_CPU if there is nothing to restore.
 GB_CUDA_FUNCTION(gb_device switch_device(gb_device device));
 GB_CUDA_FUNCTION(void restore_device(gb_device device));

@@ -33,7 +33,16 @@ typedef struct gb_context_stats {
  * GB_ERR_NO_DEVICE: there is none; *count is 0 and the message says why. */
 GB_API gb_status gb_cuda_device_count(int32_t* count);
 
-/* GB_ERR_NO_DEVICE: the GPU asked for is absent. */
+typedef struct gb_device_info {
+  uint64_t struct_size;
+  char name[256];
+  int64_t memory_bytes;
+  int32_t compute_capability; /* 90 for 9.0 */
+  int32_t multiprocessors;
+} gb_device_info;
+
+/* GB_ERR_NO_DEVICE, from these two: the GPU asked for is absent. */
+GB_API gb_status gb_cuda_get_device_info(gb_device device, gb_device_info* info);
 GB_API gb_status gb_context_create(const gb_context_options* options, gb_context** ctx);
 GB_API void gb_context_free(gb_context* ctx);
 

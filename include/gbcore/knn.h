@@ -67,7 +67,7 @@ typedef struct gb_search_options {
  * (all ones for GB_UINT32) and distance +inf (-inf for GB_METRIC_IP). */
 typedef struct gb_search_output {
   uint64_t struct_size;
-  gb_array distances; /* GB_FLOAT32 */
+  gb_array distances; /* GB_FLOAT32, or GB_FLOAT64 for the unrounded values that order them */
   gb_array ids;       /* GB_INT64, GB_INT32 or GB_UINT32 */
   /* Set by the call: how often a GPU searched for a query without tensor cores, as it does among
    * masses of ties. This costs time, and changes no result. */

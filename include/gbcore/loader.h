@@ -54,7 +54,11 @@ typedef struct gb_loader_options {
   int32_t negatives_keep_sources; /* nonzero: negative j has the source of pair j % pairs */
   gb_choice reject_edges;         /* as in gb_negative_options */
   gb_exclusion exclude;
-  int32_t reserved;
+  int32_t threads; /* of each stage; 0: as the context */
+  /* Optional, GB_FLOAT64 per node: negatives draw that end in proportion to these, which are
+   * copied. Weighted destinations need `reject_edges` to be GB_NO. */
+  gb_array negative_src_weights;
+  gb_array negative_dst_weights;
 } gb_loader_options;
 
 /* The arrays are on the loader's device, complete, and int64 apart from `nodes`, which has the
@@ -65,7 +69,9 @@ typedef struct gb_batch_info {
   int64_t epoch;
   int64_t number;
   gb_array input_ids; /* each seed's or pair's position among the loader's */
-  gb_array nodes; /* as in gb_sample_output; for pairs, the seeds are their sorted distinct ends */
+  /* As in gb_sample_output. For pairs the seeds are their sorted distinct ends, or in a disjoint
+   * sample the sources and then the destinations, without the sources that negatives keep. */
+  gb_array nodes;
   gb_array trees;
   gb_array edges; /* two rows: sources, then destinations */
   gb_array edge_ids;
@@ -95,7 +101,7 @@ typedef struct gb_loader_stats {
   int32_t reserved;
 } gb_loader_stats;
 
-/* Samples on the context's device, with its thread count and scratch limit; the context itself is
+/* Samples on the context's device, with its scratch limit; the context itself is
  * not kept. Copies the seeds, and borrows the graph, stores, tables and weights. A loader serves
  * one thread at a time, and only the process that made it. */
 GB_API gb_status gb_loader_create(gb_context* ctx, const gb_graph* graph, const gb_array* seeds,

@@ -10,6 +10,14 @@ gb_status gb_cuda_device_count(int32_t* count) {
   });
 }
 
+gb_status gb_cuda_get_device_info(gb_device device, gb_device_info* info) {
+  return guard([&] {
+    require(device >= GB_DEVICE_CUDA, "device = ", device, " is not a GPU");
+    cuda::require_device(device);
+    write_struct(info, cuda::device_info(device), "info");
+  });
+}
+
 gb_status gb_context_create(const gb_context_options* options, gb_context** ctx) {
   return guard([&] {
     gb_context*& made = new_handle(ctx, "ctx");

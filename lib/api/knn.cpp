@@ -107,7 +107,8 @@ void search(Call& call, const knn::Index& index, const gb_array* queries, const 
   require(ids.dtype == GB_INT64 || about.id_limit <= most_ids, "the index holds id ",
           about.id_limit - 1, ", which does not fit ", describe(ids.dtype).name);
   const Argument distances(&given.distances, "out->distances");
-  distances.with_rows_like(GB_FLOAT32, ids.cols, "the result");
+  distances.with_rows_like(distances.dtype == GB_FLOAT64 ? GB_FLOAT64 : GB_FLOAT32, ids.cols,
+                           "the result");
 
   const int64_t count = wanted.rows.count;
   const knn::Search request{{call.input(wanted.aligned()), about.dtype, about.dims},
@@ -155,9 +156,7 @@ std::unique_ptr<IvfIndex> build_ivf(Call& call, const Source& source,
 
 std::vector<int64_t> read_segments(Call& call, const gb_array& given, int64_t rows) {
   if (!present(given)) return {};
-  const Ids ids = as_ids(call.host_input(Argument(&given, "segments").vector_of_ids()));
-  std::vector<int64_t> offsets(ids.count);
-  for (int64_t i = 0; i < ids.count; ++i) offsets[i] = ids[i];
+  auto offsets = to_vector(as_ids(call.host_input(Argument(&given, "segments").vector_of_ids())));
   require(!offsets.empty() && offsets.front() == 0 && offsets.back() == rows &&
               std::ranges::is_sorted(offsets),
           "segments must rise from 0 to the ", rows, " rows");

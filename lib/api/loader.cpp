@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "api/features.h"
 #include "api/graph.h"
 #include "loader/pipeline.h"
@@ -17,14 +19,31 @@ constexpr int kMostPrefetch = 1024;
 std::vector<int64_t> copy_ids(Call& call, const gb_array& given, const char* name,
                               int64_t nodes = INT64_MAX) {
   if (!present(given)) return {};
-  const Ids ids = as_ids(call.host_input(Argument(&given, name).vector_of_ids()));
-  std::vector<int64_t> copy(ids.count);
-  for (int64_t i = 0; i < ids.count; ++i) {
-    copy[i] = ids[i];
-    if (nodes == INT64_MAX || in_range(ids[i], nodes)) continue;
+  auto ids = to_vector(as_ids(call.host_input(Argument(&given, name).vector_of_ids())));
+  for (size_t i = 0; nodes != INT64_MAX && i < ids.size(); ++i) {
+    if (in_range(ids[i], nodes)) continue;
     fail(GB_ERR_RANGE, name, "[", i, "] = ", ids[i], " is outside the graph, which has ", nodes,
          " nodes");
   }
+  return ids;
+}
+
+loader::NodeWeights copy_weights(Call& call, const gb_array& given, const char* name,
+                                 int64_t nodes) {
+  if (!present(given)) return {};
+  const Argument weights(&given, name);
+  weights.with_rows_like(GB_FLOAT64, 1, "a vector of weights")
+      .aligned()
+      .with_rows(nodes, "one per node");
+  const Rows rows = call.host_input(weights);
+  loader::NodeWeights copy;
+  double total = 0;
+  for (int64_t i = 0; i < nodes; ++i) {
+    const double weight = *reinterpret_cast<const double*>(rows.row(i));
+    require(weight >= 0, name, "[", i, "] = ", weight, " is negative or not a number");
+    copy.totals.push_back(total += weight);
+  }
+  require(std::isnormal(total), name, " sums to ", total, ", so nothing can be drawn");
   return copy;
 }
 
@@ -32,7 +51,6 @@ gb_loader_options with_defaults(gb_loader_options options) {
   if (options.batch_size == 0) options.batch_size = 1024;
   if (options.world_size == 0) options.world_size = 1;
   if (options.prefetch == 0) options.prefetch = 2;
-  require(options.reserved == 0, "options has a nonzero reserved field");
   require(options.batch_size > 0, "batch_size = ", options.batch_size, " is negative");
   require(options.world_size > 0 && in_range(options.rank, options.world_size),
           "rank = ", options.rank, " is outside a world_size of ", options.world_size);
@@ -49,6 +67,14 @@ gb_loader_options with_defaults(gb_loader_options options) {
   require(
       present(options.pair_dst) || (options.negatives == 0 && options.exclude == GB_EXCLUDE_NONE),
       "negatives and excluding seed edges need seeds that are pairs");
+  const bool weighs_src = present(options.negative_src_weights);
+  const bool weighs_dst = present(options.negative_dst_weights);
+  require(options.negatives > 0 || !(weighs_src || weighs_dst),
+          "weights for negatives need negatives");
+  require(!weighs_src || options.negatives_keep_sources == 0,
+          "negatives that keep their sources take no weights for them");
+  require(!weighs_dst || options.reject_edges == GB_NO,
+          "weighted destinations cannot be drawn again: turn reject_edges off");
   return options;
 }
 
@@ -130,7 +156,7 @@ gb_status gb_loader_create(gb_context* ctx, const gb_graph* graph, const gb_arra
     const gb_graph_info& about = graph->info;
     Recipe recipe{graph, about.indices.dtype, given};
     recipe.sampling_device = ctx->device();
-    recipe.threads = ctx->threads();
+    recipe.threads = given.threads != 0 ? given.threads : ctx->threads();
     recipe.scratch_limit = ctx->scratch().limit();
     require(present(deref(seeds, "seeds")), "seeds has no dtype");
     recipe.seeds = copy_ids(call, *seeds, "seeds", about.num_dst);
@@ -138,6 +164,10 @@ gb_status gb_loader_create(gb_context* ctx, const gb_graph* graph, const gb_arra
     recipe.of_pairs = present(given.pair_dst);
     require(!recipe.of_pairs || recipe.pair_dst.size() == recipe.seeds.size(), "pair_dst has ",
             recipe.pair_dst.size(), " entries, but seeds has ", recipe.seeds.size());
+    recipe.negative_src =
+        copy_weights(call, given.negative_src_weights, "negative_src_weights", about.num_dst);
+    recipe.negative_dst =
+        copy_weights(call, given.negative_dst_weights, "negative_dst_weights", about.num_dst);
     for (int i = 0; i < given.num_features; ++i) {
       recipe.features.push_back(
           describe_feature(read_element(given.features, i, "features"), about, i));

@@ -81,8 +81,8 @@ struct Distance {
 
 GB_HD bool is_match(double key) { return fabs(key) < kNoKey; }
 
-GB_HD float reported_distance(gb_metric metric, double key) {
-  return static_cast<float>(metric == GB_METRIC_IP ? 0 - key : key);
+GB_HD double reported_distance(gb_metric metric, double key) {
+  return metric == GB_METRIC_IP ? 0 - key : key;
 }
 
 struct alignas(16) Neighbour {

@@ -154,8 +154,7 @@ void IvfIndex::add(const Worker& worker, const Vectors& rows, const Ids& ids) {
 // Fills each hole with the last row of its list.
 int64_t IvfIndex::remove(const Worker& worker, const Ids& ids) {
   check_ids(ids);
-  std::vector<int64_t> unwanted(ids.count);
-  for (int64_t i = 0; i < ids.count; ++i) unwanted[i] = ids[i];
+  std::vector<int64_t> unwanted = to_vector(ids);
   std::ranges::sort(unwanted);
   std::vector<int64_t> held = worker.download(slots_.ids.data<int64_t>(), slots_.rows.count());
   const auto goes = [&](int64_t slot) { return std::ranges::binary_search(unwanted, held[slot]); };

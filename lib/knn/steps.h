@@ -38,7 +38,12 @@ struct WriteResults {
     const int64_t query = i / columns;
     const int64_t column = i % columns;
     const Neighbour found = column < k ? best[query * k + column] : Neighbour::none();
-    reinterpret_cast<float*>(distances.row(query))[column] = reported_distance(metric, found.key);
+    const double distance = reported_distance(metric, found.key);
+    if (distances.row_bytes == 8 * columns) {
+      reinterpret_cast<double*>(distances.row(query))[column] = distance;
+    } else {
+      reinterpret_cast<float*>(distances.row(query))[column] = static_cast<float>(distance);
+    }
     Ids{ids.row(query), columns, ids.row_bytes == 4 * columns ? 4 : 8}.set(column, found.id);
   }
 };

@@ -1,6 +1,7 @@
 // Everything that decides a loader's batches, checked and copied.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "gbcore/gbcore.h"
@@ -14,6 +15,18 @@ struct Feature {
   gb_dtype dtype;
 };
 
+struct NodeWeights {
+  std::vector<double> totals;  // running; empty if there are no weights
+
+  bool present() const { return !totals.empty(); }
+
+  int64_t draw(Random random) const {
+    // In (0, 1], so that a node of weight zero is never the first to reach it.
+    const double share = static_cast<double>((random.bits() >> 11) + 1) * 0x1p-53;
+    return std::ranges::lower_bound(totals, share * totals.back()) - totals.begin();
+  }
+};
+
 struct Recipe {
   const gb_graph* graph = nullptr;
   gb_dtype node_dtype = GB_INT64;
@@ -24,6 +37,8 @@ struct Recipe {
   std::vector<int64_t> seeds;
   std::vector<int64_t> pair_dst;
   bool of_pairs = false;
+  NodeWeights negative_src;
+  NodeWeights negative_dst;
   std::vector<int64_t> exclude_edge_ids;
   std::vector<int64_t> exclude_src;
   std::vector<int64_t> exclude_dst;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace gb::loader {
 namespace {
@@ -66,6 +65,25 @@ gb_array SampleStage::deliver(Reusable& memory, const gb_array& array) const {
   return copy;
 }
 
+// `src` comes filled with the sources that may be kept.
+void SampleStage::draw_negatives(Random random, int64_t* src, int64_t* dst, int64_t count) const {
+  const auto draw = [&](const NodeWeights& weights, Random end, int64_t* nodes) {
+    for (int64_t i = 0; i < count && weights.present(); ++i) nodes[i] = weights.draw(end.at(i));
+  };
+  draw(recipe_.negative_src, random.at(0), src);
+  const bool has_sources =
+      recipe_.options.negatives_keep_sources != 0 || recipe_.negative_src.present();
+  const std::vector<int64_t> sources(src, src + count);
+  const gb_negative_options options{sizeof options, random.bits(),
+                                    has_sources ? host_vector(sources) : gb_array{},
+                                    recipe_.options.reject_edges};
+  const gb_array drawn_src = host_vector(src, count);
+  const gb_array drawn_dst = host_vector(dst, count);
+  check(gb_negative_sample(contexts_.on(recipe_.sampling_device), recipe_.graph, &options,
+                           &drawn_src, &drawn_dst));
+  draw(recipe_.negative_dst, random.at(1), dst);
+}
+
 void SampleStage::add_pairs(const std::vector<int64_t>& positions, Random random,
                             Seeds& seeds) const {
   const gb_loader_options& options = recipe_.options;
@@ -79,14 +97,7 @@ void SampleStage::add_pairs(const std::vector<int64_t>& positions, Random random
     src[i] = recipe_.seeds[positions[i % given]];
     dst[i] = recipe_.pair_dst[positions[i % given]];
   }
-  const std::vector<int64_t> kept(src + given, dst);
-  const gb_negative_options negatives{
-      sizeof negatives, random.bits(),
-      options.negatives_keep_sources != 0 ? host_vector(kept) : gb_array{}, options.reject_edges};
-  const gb_array drawn_src = host_vector(src + given, drawn);
-  const gb_array drawn_dst = host_vector(dst + given, drawn);
-  check(gb_negative_sample(contexts_.on(recipe_.sampling_device), recipe_.graph, &negatives,
-                           &drawn_src, &drawn_dst));
+  draw_negatives(random, src + given, dst + given, drawn);
   for (int side = 0; side < options.exclude; ++side) {
     append(seeds.exclude_src, side == 0 ? src : dst, given);
     append(seeds.exclude_dst, side == 0 ? dst : src, given);
@@ -94,7 +105,12 @@ void SampleStage::add_pairs(const std::vector<int64_t>& positions, Random random
 
   seeds.nodes = ends;
   if (recipe_.sampling.disjoint != 0) {
-    std::iota(ends.begin(), ends.end(), 0);
+    const int64_t sources = options.negatives_keep_sources != 0 ? given : given + drawn;
+    seeds.nodes.erase(seeds.nodes.begin() + sources, seeds.nodes.begin() + given + drawn);
+    for (int64_t i = 0; i < given + drawn; ++i) {
+      src[i] = i % sources;
+      dst[i] = sources + i;
+    }
   } else {
     std::ranges::sort(seeds.nodes);
     seeds.nodes.erase(std::unique(seeds.nodes.begin(), seeds.nodes.end()), seeds.nodes.end());

@@ -38,6 +38,7 @@ class SampleStage {
     std::vector<int64_t> exclude_dst;
   };
 
+  void draw_negatives(Random random, int64_t* src, int64_t* dst, int64_t count) const;
   void add_pairs(const std::vector<int64_t>& positions, Random random, Seeds& seeds) const;
   gb_sample_output sample(const Seeds& seeds, Random random, gb_batch& batch);
   void induce(gb_sample_output& sampled);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "gbcore/base.h"
 #include "gbcore/memory.h"
@@ -74,6 +75,11 @@ struct Ids {
     return wide() ? body(static_cast<int64_t*>(data)) : body(static_cast<int32_t*>(data));
   }
 };
+
+inline std::vector<int64_t> to_vector(const Ids& ids) {
+  return ids.typed(
+      [&](const auto* first) { return std::vector<int64_t>(first, first + ids.count); });
+}
 
 template <class T>
 GB_HD Ids ids_of(T* data, int64_t count, gb_memory memory = GB_MEMORY_HOST) {

@@ -1,4 +1,5 @@
 import importlib
+import itertools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,11 @@ import gbcore as gb
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and os.environ.get("GBCORE_SLOW") != "1":
+        pytest.skip("slow: set GBCORE_SLOW=1")
+
+
 def need_gpu(module=None):
     """Returns the framework, or skips; with GBCORE_REQUIRE_CUDA=1, a missing GPU fails."""
     if not gb.cuda_available():
@@ -21,6 +27,11 @@ def need_gpu(module=None):
     if module == "torch" and not framework.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")
     return framework
+
+
+def need_import_extra():
+    for module in ("pandas", "pyarrow", "scipy", "yaml", "tqdm"):
+        pytest.importorskip(module, reason="it needs the `import` extra")
 
 
 def to_numpy(array):
@@ -109,6 +120,23 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: set GBCORE_DATA")
     return folder
+
+
+@pytest.fixture(params=[1 << 30, 700], ids=["whole", "in-pieces"])
+def convert(request, tmp_path, monkeypatch):
+    """Imports a source, or bytes as a file. With 700 bytes to work in, every step takes turns."""
+    need_import_extra()
+    monkeypatch.setattr("gbcore._import.budget._RESERVED_BYTES", (2 << 30) - request.param)
+    numbers = itertools.count()
+
+    def run(source, **options):
+        if isinstance(source, bytes):
+            (tmp_path / "edges.txt").write_bytes(source)
+            source = tmp_path / "edges.txt"
+        folder = tmp_path / f"dataset-{next(numbers)}"
+        return gb.import_dataset(source, folder, memory_bytes=2 << 30, **options)
+
+    return run
 
 
 def skewed_csc(rng, nodes=3000, dtype=np.int32):

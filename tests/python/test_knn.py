@@ -190,3 +190,10 @@ def test_any_damage_to_an_index_file_is_an_error(tmp_path):
     path.write_bytes(saved[:8] + b"\2" + saved[9:])
     with pytest.raises(ValueError, match="format version 2"):
         gb.load_index(path)
+
+
+def test_float64_distances_are_the_unrounded_ones(backend):
+    data, query = np.float32([[1, 2**-14], [1, 0]]), backend.ids(np.zeros((1, 2), np.float32))
+    distances, ids = gb.knn(backend.data(data), query, 3, distance_dtype="float64")
+    assert_same(distances, [[1, 1 + 2**-28, np.inf]])
+    assert_same(ids, [[1, 0, -1]])

@@ -224,3 +224,25 @@ def test_threads_share_small_caches(backend, rng, table, path):
     assert stats.gpu_cache_hits + stats.cache_hits + stats.cache_misses == requests.size
     assert (stats.gpu_cache_hits > 0) == on_gpu
     assert stats.cache_bytes == 4800
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"negative_src_weights": [1, -1, 0]}, r"negative_src_weights\[1\] = -1"),
+        ({"negative_src_weights": [0, 0, 0]}, "sums to 0"),
+        ({"negative_src_weights": [1, 1]}, "one per node"),
+        ({"negative_src_weights": [1, 1, 1], "negatives": 0}, "need negatives"),
+        ({"negative_src_weights": [1, 1, 1], "negatives_keep_sources": True}, "keep their sources"),
+        ({"negative_dst_weights": [1, 1, 1]}, "turn reject_edges off"),
+    ],
+)
+def test_bad_weights_for_negatives(options, message):
+    with pytest.raises(gb.ArgumentError, match=message):
+        gb.Loader(gb.Graph([0, 1, 1, 1], [2]), [[2], [0]], [1], **{"negatives": 1} | options)
+
+
+def test_weighted_sources_still_avoid_edges():
+    g = gb.Graph([0, 1, 1, 1], [2])
+    (batch,) = gb.Loader(g, [[2], [0]], [1], negatives=200, negative_src_weights=[0, 0, 1])
+    assert set(map(tuple, batch.n_id[batch.pairs[:, 1:]].T.tolist())) == {(2, 1), (2, 2)}

@@ -14,6 +14,7 @@ from ._context import (
     set_num_threads,
     synchronize,
 )
+from ._dataset import Dataset, import_dataset, open_dataset
 from ._errors import (
     ArgumentError,
     CancelledError,
@@ -41,6 +42,7 @@ __all__ = [
     "Batch",
     "Block",
     "CancelledError",
+    "Dataset",
     "DeviceError",
     "Error",
     "FeatureStore",
@@ -65,10 +67,12 @@ __all__ = [
     "deferred",
     "gather",
     "get_num_threads",
+    "import_dataset",
     "indptr_to_coo",
     "knn",
     "knn_graph",
     "load_index",
+    "open_dataset",
     "open_features",
     "pin",
     "relabel",

@@ -4,7 +4,8 @@ import errno
 import operator
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
 from . import _capi as c
@@ -44,6 +45,10 @@ class ForbiddenFileError(FileError, PermissionError):
     pass
 
 
+class ExistingFileError(FileError, FileExistsError):
+    pass
+
+
 class OutOfMemoryError(Error, MemoryError):
     """Host or device memory ran out."""
 
@@ -76,11 +81,27 @@ _BY_STATUS: dict[int, type[Error]] = {
     c.GB_ERR_TIMEOUT: WaitTimeoutError,
     c.GB_ERR_CANCELLED: CancelledError,
 }
-_BY_ERRNO = {errno.ENOENT: MissingFileError, errno.EACCES: ForbiddenFileError}
+_BY_ERRNO = {
+    errno.ENOENT: MissingFileError,
+    errno.EACCES: ForbiddenFileError,
+    errno.EEXIST: ExistingFileError,
+}
 
 
 def file_error(code: int | None, message: str) -> FileError:
     return _BY_ERRNO.get(code, FileError)(code, message) if code else FileError(message)
+
+
+@contextmanager
+def reporting_files() -> Iterator[None]:
+    """Turns the system's errors into gbcore's."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, Error):
+            raise
+        where = "" if error.filename is None else f"{error.filename}: "
+        raise file_error(error.errno, where + (error.strerror or str(error))) from None
 
 
 def _raise_status(status: int, message: bytes, code: int) -> NoReturn:
@@ -90,6 +111,16 @@ def _raise_status(status: int, message: bytes, code: int) -> NoReturn:
 
 
 c.set_error_raiser(_raise_status)
+
+
+@contextmanager
+def needing_extra(extra: str, user: str) -> Iterator[None]:
+    """Around the imports of what an optional extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        cure = f"pip install 'gbcore[{extra}]'"
+        raise ModuleNotFoundError(f"{user} needs {error.name}: {cure}", name=error.name) from None
 
 
 def integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:

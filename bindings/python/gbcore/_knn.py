@@ -48,11 +48,13 @@ def _allow(allow: Any, call: Call, id_limit: int) -> View | None:
     return view
 
 
-def _results(call: Call, queries: View, k: Any, id_dtype: Any) -> tuple[Any, tuple[Any, Any]]:
+def _results(
+    call: Call, queries: View, k: Any, dtypes: tuple[Any, Any]
+) -> tuple[Any, tuple[Any, Any]]:
     shape = (queries.rows, integer("k", k, 1))
     out = c.gb_search_output()
-    out.distances = distances = call.empty(shape, c.GB_FLOAT32)
-    out.ids = ids = call.empty(shape, INT64 if id_dtype == "int64" else dtype_code("ids", id_dtype))
+    out.distances = distances = call.empty(shape, dtype_code("distances", dtypes[0]))
+    out.ids = ids = call.empty(shape, dtype_code("ids", dtypes[1]))
     return out, (distances.array, ids.array)
 
 
@@ -64,19 +66,21 @@ def knn(
     metric: str = "l2",
     allow: Any = None,
     id_dtype: Any = "int64",
+    distance_dtype: Any = "float32",
 ) -> tuple[Any, Any]:
     """The exact `k` nearest rows of `data` to each query, as `(distances, ids)`.
 
     `data` is an array or a FeatureStore. With queries on a GPU, host and file data stream to it.
     `metric` is "l2" (squared), "ip" (largest first) or "cosine" (1 - cos). `allow` is a bool per
     id, or uint8 with a bit per id, lowest first. A missing result is id -1, infinitely far.
+    A `distance_dtype` of float64 gives the unrounded distances, by which results can be merged.
     """
     options = c.gb_knn_options()
     options.metric = choice("metric", metric, _METRICS)
     wanted, rows = _vectors(queries, "queries"), _source(data, options)
     call = Call(wanted, rows or wanted)
     options.allow = allowed = _allow(allow, call, rows.rows if rows else len(data))
-    out, results = _results(call, wanted, k, id_dtype)
+    out, results = _results(call, wanted, k, (distance_dtype, id_dtype))
     c.gb_knn(call.ctx, rows and call.ordered(rows, "data"), wanted, options, out)
     del allowed  # kept alive until here
     return results
@@ -130,14 +134,14 @@ class Index:
         return self._plain_scans
 
     def _search(
-        self, queries: Any, k: int, n_probes: int, allow: Any, id_dtype: Any
+        self, queries: Any, k: int, n_probes: int, allow: Any, dtypes: tuple[Any, Any]
     ) -> tuple[Any, Any]:
         wanted = _vectors(queries, "queries")
         call = Call(wanted, device=self._info.device)
         options = c.gb_search_options()
         options.n_probes = n_probes
         options.allow = allowed = _allow(allow, call, self._info.id_limit)
-        out, results = _results(call, wanted, k, id_dtype)
+        out, results = _results(call, wanted, k, dtypes)
         with self._lock:
             c.gb_index_search(call.ctx, self._handle.pointer, wanted, options, out)
         del allowed  # kept alive until here
@@ -157,10 +161,16 @@ class FlatIndex(Index):
         self._adopt(c.gb_index_create(ctx, rows, options), self._data)
 
     def search(
-        self, queries: Any, k: int, *, allow: Any = None, id_dtype: Any = "int64"
+        self,
+        queries: Any,
+        k: int,
+        *,
+        allow: Any = None,
+        id_dtype: Any = "int64",
+        distance_dtype: Any = "float32",
     ) -> tuple[Any, Any]:
         """As `gbcore.knn`."""
-        return self._search(queries, k, 0, allow, id_dtype)
+        return self._search(queries, k, 0, allow, (distance_dtype, id_dtype))
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = picklable(self._data) if isinstance(self._data, View) else self._data
@@ -226,9 +236,12 @@ class IVFFlatIndex(Index):
         n_probes: int = 20,
         allow: Any = None,
         id_dtype: Any = "int64",
+        distance_dtype: Any = "float32",
     ) -> tuple[Any, Any]:
         """As `gbcore.knn`, among the rows of the `n_probes` lists nearest to each query."""
-        return self._search(queries, k, integer("n_probes", n_probes, 1), allow, id_dtype)
+        return self._search(
+            queries, k, integer("n_probes", n_probes, 1), allow, (distance_dtype, id_dtype)
+        )
 
     def add(self, rows: Any, *, ids: Any = None) -> None:
         """Without `ids`, rows are numbered on from the count of rows ever added."""

@@ -1,6 +1,7 @@
 """Minibatches from the native pipelined loader."""
 
 import numbers
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ import numpy as np
 from . import _capi as c
 from ._array import Array, Memory, byte_size
 from ._call import Call, on_host, view_of
-from ._context import WAIT_SLICE_MS, Handle
+from ._context import MAX_THREADS, WAIT_SLICE_MS, Handle
 from ._errors import ArgumentError, WaitTimeoutError, choice, integer
 from ._features import FeatureStore
 from ._frameworks import Framework, View
@@ -93,8 +94,12 @@ class Loader:
     `layout="blocks"` samples as `Graph.sample_blocks`, and fills `Batch.blocks`. `induced` gives
     all edges among the sampled nodes. Each pair gets `negatives` uniform pairs that are not edges
     unless `reject_edges` is false, with the pair's own source if `negatives_keep_sources`.
-    `exclude_pairs` hides a batch's own edges from it, and "both" their reverses too.
-    Ranks must share a `seed`; with several, None means 0.
+    `negative_src_weights` and `negative_dst_weights`, one per node, weight those draws; the second
+    needs `reject_edges=False`. `exclude_pairs` hides a batch's own edges from it, and "both" their
+    reverses too.
+
+    `rank` and `world_size` default to those of torch.distributed's process group, if there is one;
+    `world_size=1` gives a rank all seeds. Ranks must share a `seed`; with several, None means 0.
     """
 
     _handle: Handle
@@ -117,13 +122,16 @@ class Loader:
         drop_last: bool = False,
         device: Any = None,
         prefetch: int = 2,
-        rank: int = 0,
-        world_size: int = 1,
+        threads: int | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
         layout: str = "frontier",
         induced: bool = False,
         negatives: float = 0,
         negatives_keep_sources: bool = False,
         reject_edges: bool = True,
+        negative_src_weights: Any = None,
+        negative_dst_weights: Any = None,
         exclude_pairs: bool | str = False,
         **sampling: "Unpack[Options]",
     ) -> None:
@@ -132,17 +140,21 @@ class Loader:
         options.shuffle = c.GB_YES if shuffle else c.GB_NO
         options.drop_last = int(bool(drop_last))
         options.prefetch = integer("prefetch", prefetch, 1, _INT32_MAX)
-        options.rank = integer("rank", rank, 0, _INT32_MAX)
-        options.world_size = integer("world_size", world_size, 1, _INT32_MAX)
+        if threads is not None:
+            options.threads = integer("threads", threads, 1, MAX_THREADS)
+        options.rank, options.world_size = place_among_ranks(rank, world_size)
         options.induced = int(bool(induced))
         if not isinstance(negatives, numbers.Real):
             raise ArgumentError(f"negatives must be a number, not {negatives!r}")
         options.negatives = float(negatives)
         options.negatives_keep_sources = int(bool(negatives_keep_sources))
         options.reject_edges = c.GB_YES if reject_edges else c.GB_NO
+        src_weights = _node_weights(negative_src_weights, "negative_src_weights")
+        dst_weights = _node_weights(negative_dst_weights, "negative_dst_weights")
+        options.negative_src_weights, options.negative_dst_weights = src_weights, dst_weights
         options.exclude = choice("exclude_pairs", exclude_pairs, _EXCLUSIONS)
         self._blocks = choice("layout", layout, {"frontier": False, "blocks": True})
-        if world_size > 1 and sampling.get("seed") is None:
+        if options.world_size > 1 and sampling.get("seed") is None:
             sampling["seed"] = 0
 
         like, ends = _read_seeds(seeds, graph)
@@ -253,6 +265,24 @@ class Loader:
             features=fetched[0],
             edge_features=fetched[1],
         )
+
+
+def place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    """The two as given, or else as torch.distributed has them."""
+    group = sys.modules.get("torch.distributed")
+    if group is not None and group.is_available() and group.is_initialized() and world_size != 1:
+        rank = group.get_rank() if rank is None else rank
+        world_size = group.get_world_size() if world_size is None else world_size
+    return (
+        integer("rank", 0 if rank is None else rank, 0, _INT32_MAX),
+        integer("world_size", 1 if world_size is None else world_size, 1, _INT32_MAX),
+    )
+
+
+def _node_weights(given: Any, name: str) -> View | None:
+    if given is None:
+        return None
+    return view_of(on_host(view_of(given, name, packed=True)).astype(np.float64), name)
 
 
 def _read_seeds(seeds: Any, graph: Graph) -> tuple[View, list[View]]:

@@ -102,6 +102,7 @@ PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_i
 
 SIZED_STRUCT(gb_context_options)
 SIZED_STRUCT(gb_context_stats)
+SIZED_STRUCT(gb_device_info)
 SIZED_STRUCT(gb_graph_options)
 SIZED_STRUCT(gb_graph_info)
 SIZED_STRUCT(gb_csc_output)

@@ -59,6 +59,10 @@ structs! {
     gb_context_options {
         struct_size: u64, device: gb_device, threads: i32, stream: *mut c_void, scratch_limit: i64,
     }
+    gb_device_info {
+        struct_size: u64, name: [c_char; 256], memory_bytes: i64, compute_capability: i32,
+        multiprocessors: i32,
+    }
     gb_context_stats {
         struct_size: u64, host_scratch_bytes: i64, device_scratch_bytes: i64,
         scratch_allocations: i64, kernel_launches: i64, host_waits: i64,
@@ -139,7 +143,8 @@ structs! {
         num_features: i32, device: gb_device, batch_size: i64, shuffle: gb_choice, drop_last: i32,
         rank: i32, world_size: i32, prefetch: i32, induced: i32, pair_dst: gb_array,
         negatives: f64, negatives_keep_sources: i32, reject_edges: gb_choice,
-        exclude: gb_exclusion, reserved: i32,
+        exclude: gb_exclusion, threads: i32, negative_src_weights: gb_array,
+        negative_dst_weights: gb_array,
     }
     gb_batch_info {
         struct_size: u64, epoch: i64, number: i64, input_ids: gb_array, nodes: gb_array,
@@ -162,6 +167,7 @@ functions! {
     fn gb_dtype_name(dtype: gb_dtype) -> *const c_char;
 
     fn gb_cuda_device_count(count: *mut i32) -> gb_status;
+    fn gb_cuda_get_device_info(device: gb_device, info: *mut gb_device_info) -> gb_status;
     fn gb_context_create(options: *const gb_context_options, ctx: *mut *mut gb_context) -> gb_status;
     fn gb_context_free(ctx: *mut gb_context) -> ();
     fn gb_context_set_stream(ctx: *mut gb_context, stream: *mut c_void) -> gb_status;

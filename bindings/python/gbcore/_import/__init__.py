@@ -1,0 +1,1 @@
+"""Converts graphs and their features into datasets, within a memory budget."""

@@ -1,0 +1,97 @@
+"""Matrices from `scipy.sparse.save_npz`. The stored entry (i, j) is the edge i -> j."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._errors import FileFormatError, needing_extra
+from .arrays import StoredArray, members_of, reporting_damage
+from .budget import Budget
+from .chunk import Chunk, Rows
+from .source import Source
+
+_BYTES_PER_ENTRY = 96
+
+
+def is_matrix(path: str) -> bool:
+    return {"format", "shape", "data"} <= set(members_of(path))
+
+
+def _expanded(indptr: StoredArray, lines: int, entries: int, step: int) -> Rows:
+    """Each entry's row or column, `step` entries at a time."""
+    damaged = FileFormatError(f"{indptr.name} does not rise from 0 to its {entries} entries")
+    if indptr.shape != (lines + 1,) or indptr.small()[0] != 0:
+        raise damaged
+    pieces = indptr.elements(step, first=1)
+    ends, passed = (
+        np.zeros(1, np.int64),
+        -1,
+    )  # a window on the ends of lines, and the lines before it
+    for first in range(0, entries, step):
+        stop, parts = min(first + step, entries), []
+        while first < stop:
+            if ends[-1] <= first:
+                passed, last = passed + len(ends), ends[-1]
+                ends = next(pieces, ends[:0])
+                if len(ends) == 0 or (np.diff(ends, prepend=last) < 0).any() or ends[-1] > entries:
+                    raise damaged
+            counts = np.diff(ends.clip(first, stop), prepend=first)
+            parts.append(np.repeat(np.arange(passed, passed + len(ends)), counts))
+            first += len(parts[-1])
+        yield np.concatenate(parts)
+    if ends[-1] != entries or any((rest != entries).any() for rest in pieces):
+        raise damaged
+
+
+def _entries(path: str, layout: str, size: int, budget: Budget) -> Iterator[tuple[Any, ...]]:
+    """Rows, columns and values. SciPy loads a matrix whole, so the usual layouts are streamed."""
+    values, step = StoredArray(path, "data"), budget.piece(_BYTES_PER_ENTRY)
+    entries = math.prod(values.shape)
+    if entries == 0:
+        return iter(())
+
+    def member(name: str) -> Rows:
+        if (array := StoredArray(path, name)).shape != values.shape:
+            raise FileFormatError(
+                f"{array.name} has shape {array.shape}, but data has {values.shape}"
+            )
+        return array.elements(step)
+
+    if layout == "coo":
+        return zip(member("row"), member("col"), values.elements(step), strict=True)
+    if layout in ("csr", "csc"):
+        ends = [_expanded(StoredArray(path, "indptr"), size, entries, step), member("indices")]
+        return zip(*(ends if layout == "csr" else ends[::-1]), values.elements(step), strict=True)
+    if entries > budget.items(_BYTES_PER_ENTRY):
+        raise FileFormatError(
+            f"{path} is a {layout} matrix, which must fit the memory budget: save it as CSR"
+        )
+    with needing_extra("import", "Importing"), reporting_damage(path):
+        from scipy.sparse import load_npz
+
+        matrix = load_npz(path).tocoo()
+    return iter([(matrix.row, matrix.col, matrix.data)])
+
+
+def open_matrix(path: str, budget: Budget) -> Source:
+    shape, (layout, *_) = StoredArray(path, "shape").small(), StoredArray(path, "format").small()
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise FileFormatError(f"{path} has shape {tuple(shape)}, but a graph's matrix is square")
+    layout = layout.decode("ascii", "replace") if isinstance(layout, bytes) else layout
+
+    def edges() -> Iterator[Chunk]:
+        first = 0
+        with budget.bar(
+            "reading edges", math.prod(StoredArray(path, "data").shape), " edges"
+        ) as bar:
+            for rows, columns, values in _entries(path, layout, shape[0], budget):
+                chunk = Chunk(path, "entry", range(first, first + len(values)), weights=values)
+                chunk.add_ids(rows, strings=False)
+                chunk.add_ids(columns, strings=False)
+                yield chunk
+                first += len(chunk)
+                bar.update(len(chunk))
+
+    return Source(path, edges(), shape[0])

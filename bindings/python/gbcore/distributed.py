@@ -1,0 +1,125 @@
+"""Search over rows that are sharded across the ranks of torch.distributed."""
+
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from . import _capi as c
+from . import _knn
+from ._call import on_host, view_of
+from ._errors import ArgumentError, Error, integer, needing_extra
+from ._tables import to_device
+from ._types import CPU, device_name
+
+with needing_extra("pyg", "gbcore.distributed"):
+    import torch
+    import torch.distributed as dist
+
+__all__ = ["knn"]
+
+T = TypeVar("T")
+
+
+class _Ranks:
+    def __init__(self, group: Any) -> None:
+        if not dist.is_initialized():
+            raise ArgumentError(
+                "there is no process group: call torch.distributed.init_process_group"
+            )
+        self._group = group
+        self.rank: int = dist.get_rank(group)
+        if self.rank < 0:
+            raise ArgumentError("this rank is not in the group")
+        on_gpu = "nccl" in dist.get_backend(group) and torch.cuda.is_available()
+        self._device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else "cpu"
+
+    def gather(self, tensor: Any) -> list[Any]:
+        mine = tensor.to(self._device).contiguous()
+        parts = [torch.empty_like(mine) for _ in range(dist.get_world_size(self._group))]
+        dist.all_gather(parts, mine, self._group)
+        return parts
+
+    def gather_numbers(self, *numbers: int) -> list[list[int]]:
+        return list(torch.stack(self.gather(torch.tensor(numbers))).tolist())
+
+    def together(self, step: Callable[[], T]) -> T:
+        """Runs a local step. A failure on any rank raises on all, so that none is left waiting."""
+        try:
+            result = step()
+        except Exception:
+            self.gather_numbers(1)
+            raise
+        failed = [rank for rank, (flag,) in enumerate(self.gather_numbers(0)) if flag]
+        if failed:
+            raise Error(f"the search failed on rank {failed[0]}, which has the reason")
+        return result
+
+
+def _describe(shard: Any, queries: Any, k: int, metric: str | None) -> tuple[int, str, int]:
+    """The shard's rows, the metric, and a checksum of what all ranks must agree on."""
+    if isinstance(shard, _knn.IVFFlatIndex):
+        raise ArgumentError("shard must be an array, a FeatureStore or a FlatIndex")
+    own = shard.metric if isinstance(shard, _knn.FlatIndex) else None
+    if own and metric not in (None, own):
+        raise ArgumentError(f"metric = {metric!r}, but the index has {own!r}")
+    metric = own or metric or "l2"
+    host = on_host(view_of(queries, "queries", packed=True))
+    request = repr((host.shape, host.dtype.name, integer("k", k, 1), metric)).encode()
+    return len(shard), metric, zlib.crc32(host.tobytes(), zlib.crc32(request))
+
+
+def _own_part(allow: Any, first: int, rows: int, total: int) -> Any:
+    if allow is None:
+        return None
+    mask = view_of(allow, "allow", packed=True)
+    if mask.dtype != c.GB_BOOL or mask.shape != (total,):
+        raise ArgumentError(f"allow must have a bool for each of the {total} rows of all ranks")
+    return on_host(mask._replace(rows=first + rows), first)
+
+
+def knn(
+    shard: Any,
+    queries: Any,
+    k: int,
+    *,
+    metric: str | None = None,
+    allow: Any = None,
+    group: Any = None,
+) -> tuple[Any, Any]:
+    """What `gbcore.knn` gives for all ranks' shards laid end to end in rank order, to the bit.
+
+    Every rank calls it with the same queries, and gets the whole result. `shard` is an array, a
+    FeatureStore or a FlatIndex, and may be empty. `metric` defaults to the index's, or to "l2".
+    `allow` has a bool for each row of all shards.
+    """
+    ranks = _Ranks(group)
+    rows, metric, checksum = ranks.together(lambda: _describe(shard, queries, k, metric))
+    sizes, checksums = zip(*ranks.gather_numbers(rows, checksum), strict=True)
+    if len(set(checksums)) > 1:
+        raise ArgumentError("queries, k and metric must be the same on every rank")
+    first = sum(sizes[: ranks.rank])
+
+    def search() -> tuple[Any, Any]:
+        # Distances that round to one float32 are still ordered by their float64 values.
+        options = {"allow": _own_part(allow, first, rows, sum(sizes)), "distance_dtype": "float64"}
+        if isinstance(shard, _knn.FlatIndex):
+            return shard.search(queries, k, **options)
+        return _knn.knn(shard, queries, k, metric=str(metric), **options)
+
+    distances, ids = map(torch.from_dlpack, ranks.together(search))
+    distances = torch.cat(ranks.gather(distances), 1)
+    ids = torch.cat(ranks.gather(torch.where(ids < 0, ids, ids + first)), 1)
+    # Ids rise with the rank, so a stable sort breaks ties by id.
+    order = distances.argsort(dim=1, descending=metric == "ip", stable=True)[:, :k]
+    return _like(queries, distances.gather(1, order).float()), _like(queries, ids.gather(1, order))
+
+
+def _like(queries: Any, result: Any) -> Any:
+    if torch.is_tensor(queries):
+        return result.to(queries.device)
+    view, host = view_of(queries, "queries"), result.cpu().numpy()
+    return (
+        host
+        if view.device == CPU
+        else view.framework.adopt(to_device(host, device_name(view.device)))
+    )

@@ -1,0 +1,114 @@
+"""Minibatches around pairs of nodes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch_geometric.sampler import NegativeSampling
+
+from .._errors import ArgumentError
+from .._loader import Batch
+from ._base import BaseLoader
+from ._options import refuse_types
+from ._source import as_tensor, edges_of
+
+
+class LinkNeighborLoader(BaseLoader):
+    """As `torch_geometric.loader.LinkNeighborLoader`, with the additions of `NeighborLoader`.
+
+    As in PyG, a negative may be an edge, and a batch may sample the edges that it is asked about.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Any,
+        edge_label_index: Any = None,
+        edge_label: Any = None,
+        edge_label_time: Any = None,
+        replace: bool = False,
+        subgraph_type: Any = "directional",
+        disjoint: bool = False,
+        temporal_strategy: str = "uniform",
+        neg_sampling: Any = None,
+        neg_sampling_ratio: float | None = None,
+        time_attr: str | None = None,
+        weight_attr: str | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        transform_sampler_output: Callable[[Any], Any] | None = None,
+        is_sorted: bool = False,
+        filter_per_worker: bool | None = None,
+        neighbor_sampler: Any = None,
+        directed: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name not in _OWN}
+        super().__init__(**given, **kwargs)
+        refuse_types("edge_label_index", edge_label_index)
+        self.edge_label_index = edge_label_index
+        pairs = edges_of(data) if edge_label_index is None else as_tensor(edge_label_index)
+        if pairs.dim() != 2 or len(pairs) != 2:
+            raise ArgumentError(
+                f"edge_label_index has shape {tuple(pairs.shape)}, but must be (2, n)"
+            )
+        if neg_sampling_ratio:
+            neg_sampling = NegativeSampling("binary", neg_sampling_ratio)
+        self.neg_sampling = negatives = NegativeSampling.cast(neg_sampling)
+        self._triplets = negatives is not None and negatives.is_triplet()
+        self._labels = None if edge_label is None else self._read_labels(edge_label, pairs)
+        if negatives is not None:
+            self._options |= {
+                "negatives": negatives.amount,
+                "negatives_keep_sources": self._triplets,
+                "reject_edges": False,
+                "negative_src_weights": negatives.src_weight,
+                "negative_dst_weights": negatives.dst_weight,
+            }
+        self._start(pairs)
+
+    def _read_labels(self, given: Any, pairs: Any) -> Any:
+        if self._triplets:
+            raise ArgumentError("edge_label does not apply to triplet negatives")
+        labels = as_tensor(given)
+        if labels.shape[:1] != pairs.shape[1:]:
+            raise ArgumentError(
+                f"edge_label has shape {tuple(labels.shape)}, but there are {pairs.shape[1]} pairs"
+            )
+        if self.neg_sampling is not None and labels.numel() and labels.min() == 0:
+            labels = labels + 1  # 0 is the negatives' label
+        return labels if self.device is None else labels.to(self.device)
+
+    def _seed_metadata(self, batch: Batch, positions: Any, out: Any) -> tuple[Any, ...]:
+        given = len(positions)
+        if out.batch is not None:
+            out.batch %= given
+        if self._triplets:
+            sources, destinations = batch.pairs
+            negatives = destinations[given:].view(-1, given).t().contiguous().squeeze(-1)
+            return sources[:given], destinations[:given], negatives, None
+        labels = None if self._labels is None else self._labels[positions.to(self._labels.device)]
+        if self.neg_sampling is not None:
+            if labels is None:
+                labels = torch.ones(given, device=positions.device)
+            drawn = batch.pairs.shape[1] - given
+            labels = torch.cat([labels, labels.new_zeros((drawn, *labels.shape[1:]))])
+        return batch.pairs, labels, None
+
+    def _describe_seeds(self, data: Any, metadata: tuple[Any, ...]) -> None:
+        if self._triplets:
+            data.src_index, data.dst_pos_index, data.dst_neg_index = metadata[1:4]
+            data.edge_label_index = None
+        else:
+            data.edge_label_index, data.edge_label = metadata[1:3]
+        data.edge_label_time = None
+
+
+_OWN = {
+    "self",
+    "__class__",
+    "kwargs",
+    "edge_label_index",
+    "edge_label",
+    "neg_sampling",
+    "neg_sampling_ratio",
+}

@@ -1,0 +1,67 @@
+"""Minibatches around nodes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .._errors import ArgumentError
+from .._loader import Batch
+from ._base import BaseLoader
+from ._options import refuse_types
+from ._source import as_tensor
+
+
+class NeighborLoader(BaseLoader):
+    """As `torch_geometric.loader.NeighborLoader`, on a homogeneous `Data` or a gbcore dataset.
+
+    `device=` samples and gathers on that GPU. `num_workers` is the number of threads, and 0 means
+    all. Batches follow `torch.manual_seed`, unless there is a `seed=` or there are several ranks.
+    `rank=` and `world_size=` are as in `gbcore.Loader`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Any,
+        input_nodes: Any = None,
+        input_time: Any = None,
+        replace: bool = False,
+        subgraph_type: Any = "directional",
+        disjoint: bool = False,
+        temporal_strategy: str = "uniform",
+        time_attr: str | None = None,
+        weight_attr: str | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        transform_sampler_output: Callable[[Any], Any] | None = None,
+        is_sorted: bool = False,
+        filter_per_worker: bool | None = None,
+        neighbor_sampler: Any = None,
+        directed: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name not in _OWN}
+        super().__init__(**given, **kwargs)
+        refuse_types("input_nodes", input_nodes)
+        self.input_nodes = input_nodes
+        nodes = self._graph.num_nodes
+        seeds = torch.arange(nodes, device="cpu") if input_nodes is None else as_tensor(input_nodes)
+        if seeds.dim() != 1 or (seeds.dtype == torch.bool and len(seeds) != nodes):
+            raise ArgumentError(
+                f"input_nodes has shape {tuple(seeds.shape)}, "
+                f"but must be a vector of ids or a mask of the {nodes} nodes"
+            )
+        if seeds.dtype == torch.bool:
+            seeds = seeds.nonzero().view(-1)
+            if self._input_id is None:
+                self._input_id = seeds
+        self._start(seeds)
+
+    def _seed_metadata(self, batch: Batch, positions: Any, out: Any) -> tuple[Any, ...]:
+        return (None,)
+
+    def _describe_seeds(self, data: Any, metadata: tuple[Any, ...]) -> None:
+        data.batch_size = len(metadata[0])
+
+
+_OWN = {"self", "__class__", "kwargs", "input_nodes"}

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Run by `make test-extras`: installs the package with both extras, and runs the Python suite on it.
+set -euo pipefail
+
+if [[ ! -x $EXTRAS/bin/python ]]; then
+  echo "gbcore: installing PyTorch and the extras into $EXTRAS"
+  if command -v micromamba >/dev/null; then
+    # A tenth the size of PyPI's CUDA build, and with the pyg-lib that the tests compare against.
+    micromamba create -q -y -p "$PWD/$EXTRAS" -c conda-forge python=3.11 pip \
+      'pytorch=2.7.1=cpu*' 'pyg-lib=0.4.0=cpu*' 'pytorch_geometric=2.7'
+  else
+    python3 -m venv "$EXTRAS"
+  fi
+fi
+"$EXTRAS/bin/python" -m pip install -q '.[pyg,import]' pytest
+"$EXTRAS/bin/gbcore" info
+"$EXTRAS/bin/python" -m pytest

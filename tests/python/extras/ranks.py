@@ -1,0 +1,75 @@
+"""Run by torchrun: each rank checks itself against one process's results."""
+
+import sys
+
+import numpy as np
+import pytest
+import torch
+import torch.distributed as dist
+
+import gbcore as gb
+import gbcore.distributed
+from gbcore.pyg import LinkNeighborLoader, NeighborLoader
+from graphs import attributed_graph
+
+backend, folder = sys.argv[1:]
+device = "cuda" if backend == "nccl" else "cpu"
+dist.init_process_group(backend)
+rank, ranks = dist.get_rank(), dist.get_world_size()
+
+
+def from_all(value):
+    values = [None] * ranks
+    dist.all_gather_object(values, value)
+    return values
+
+
+def check_knn(data, queries, k, cut, wrap=lambda shard: shard, **options):
+    shard = data if ranks == 1 else (data[:cut], data[cut:])[rank]
+    for place in (lambda array: array, lambda array: torch.from_numpy(array).to(device)):
+        found = gbcore.distributed.knn(wrap(place(shard)), place(queries), k, **options)
+        for got, wanted in zip(found, gb.knn(data, queries, k, **options), strict=True):
+            assert type(got) is type(place(queries))
+            assert (got.tolist(), got.itemsize) == (wanted.tolist(), wanted.itemsize)
+
+
+def on_disk(shard):
+    gb.save_aligned(f"{folder}/{rank}.npy", shard)
+    return gb.open_features(f"{folder}/{rank}.npy")
+
+
+rng = np.random.default_rng(0)
+points = rng.integers(0, 4, (500, 5)).astype(np.float32)  # with many ties
+for metric in ("l2", "ip", "cosine"):
+    for k, cut in ((10, 130), (10, 0), (600, 497)):
+        check_knn(points, points[:20], k, cut, metric=metric)
+check_knn(points, points[:20], 10, 130, gb.FlatIndex, allow=rng.random(500) < 0.1)
+check_knn(points, points[:20], 10, 130, on_disk)
+# Both distances round to 1 as float32, and the later row is nearer.
+check_knn(np.float32([[1, 2**-14], [1, 0]]), np.zeros((1, 2), np.float32), 2, 1)
+
+if ranks > 1:
+    with pytest.raises(gb.ArgumentError, match="the same on every rank"):
+        gbcore.distributed.knn(points, points[rank : rank + 1], 1)
+    with pytest.raises(gb.Error, match=("failed on rank 1", "5 columns")[rank]):
+        gbcore.distributed.knn(points[:, : 5 - rank], points, 1)
+
+data = attributed_graph()
+torch.manual_seed(rank)  # as many scripts do
+graph = gb.Graph.from_edges(*data.edge_index)
+for make in (
+    lambda **options: NeighborLoader(
+        data, [2], shuffle=True, batch_size=32, device=device, **options
+    ),
+    lambda **options: LinkNeighborLoader(data, [2], shuffle=True, batch_size=32, **options),
+    lambda **options: gb.Loader(graph, range(100), [2], batch_size=32, **options),
+):
+    shared, alone = make(seed=None if ranks > 1 else 0), make(world_size=1, seed=0)
+    for _ in range(2):
+        mine, whole = (
+            [i for batch in each for i in batch.input_id.tolist()] for each in (shared, alone)
+        )
+        assert from_all(mine) == [whole[other::ranks] for other in range(ranks)]
+
+dist.destroy_process_group()
+print(f"rank {rank} agrees")

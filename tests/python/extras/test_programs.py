@@ -1,0 +1,94 @@
+"""torchrun, and the training examples."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gbcore as gb
+from conftest import ROOT, need_gpu, need_import_extra
+
+need_import_extra()
+pyg = pytest.importorskip("torch_geometric")
+
+
+def run(script, *arguments, ranks=None):
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+        f"--nproc-per-node={ranks}",
+    ]
+    command = [sys.executable, *(torchrun if ranks else []), script, *map(str, arguments)]
+    return subprocess.check_output(command, text=True, timeout=900)
+
+
+@pytest.fixture(autouse=True)
+def loopback(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("NCCL_SOCKET_IFNAME", "lo")
+
+
+def final_score(example, *arguments, ranks=None):
+    if "cuda" in arguments:
+        need_gpu("torch")
+    output = run(ROOT / "examples" / example, *arguments, ranks=ranks)
+    return float(re.findall(r"([\d.]+)%", output)[-1])
+
+
+@pytest.mark.parametrize(("backend", "ranks"), [("gloo", 2), ("nccl", 1)])
+def test_ranks_agree_with_one_process(tmp_path, backend, ranks):
+    if backend == "nccl":
+        need_gpu("torch")
+    output = run(Path(__file__).with_name("ranks.py"), backend, tmp_path, ranks=ranks)
+    assert output.count("agrees") == ranks
+
+
+@pytest.fixture
+def communities(tmp_path, rng):
+    """A node's own features say little about its class, and its neighbours' say much."""
+    classes = np.arange(1200) % 4
+    sources = rng.integers(0, 1200, 6000)
+    edges = np.stack([sources, (sources + 4 * rng.integers(1, 20, 6000)) % 1200])
+    x = (np.eye(8)[classes] + rng.normal(size=(1200, 8))).astype(np.float32)
+    splits = dict(
+        zip(("train", "valid", "test"), rng.permutation(1200).reshape(3, -1), strict=True)
+    )
+    gb.import_dataset(
+        edges, tmp_path / "d", features={"x": x, "y": classes}, splits=splits, add_reverse=True
+    )
+    return tmp_path / "d"
+
+
+SET_UPS = [("cpu", None), ("cpu", 2), ("cuda", None), ("cuda", 1)]
+
+
+@pytest.mark.parametrize(("device", "ranks"), SET_UPS)
+def test_examples_learn_from_neighbours(communities, device, ranks):
+    options = [communities, "--device", device, "--epochs", 10]
+    assert final_score("node_classification.py", *options, "--seeds", 1, ranks=ranks) > 90
+    assert final_score("link_prediction.py", *options, ranks=ranks) > 80
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("device", "ranks"), SET_UPS)
+def test_cora_reaches_its_published_accuracy(real_data, device, ranks):
+    assert (
+        final_score("node_classification.py", real_data / "cora", "--device", device, ranks=ranks)
+        >= 79
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not pyg.typing.WITH_PYG_LIB, reason="PyG's loaders need pyg-lib")
+def test_tolokers_scores_as_on_pygs_loader(real_data):
+    ours, theirs = (
+        final_score("node_classification.py", real_data / "tolokers", "--loader", loader)
+        for loader in ("gbcore", "pyg")
+    )
+    assert abs(ours - theirs) < 1

@@ -1,0 +1,107 @@
+"""Opening and describing datasets, which needs no extra."""
+
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gbcore as gb
+from conftest import ROOT
+
+# Every release must open it.
+VERSION_1 = ROOT / "tests/fixtures/dataset-v1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(VERSION_1, tmp_path / "d")
+
+
+def gbcore(*arguments, before="pass"):
+    script = f"import sys; {before}; import gbcore.__main__"
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return done.returncode, " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.parametrize(
+    "through", [lambda dataset: dataset, lambda dataset: pickle.loads(pickle.dumps(dataset))]
+)
+def test_version_1_opens_whole_and_mapped(through):
+    dataset = through(gb.open_dataset(VERSION_1, cache_bytes=1024))
+    assert dataset.graph.indptr.tolist() == [0, 1, 2, 3]
+    assert dataset.graph.indices.tolist() == [2, 0, 1]
+    assert dataset.graph.edge_ids.tolist() == [2, 0, 1]
+    assert list(dataset.node_ids) == ["a", "é", "c"]
+    assert dataset.features["x"][[2, 2]].tolist() == [[4, 5], [4, 5]]
+    assert dataset.features["x"].stats().cache_bytes > 0
+    assert dataset.edge_features["edge_weight"][:].tolist() == [0.5, 1, 2]
+    assert dataset.splits["time/train"].tolist() == [2, 0]
+    assert isinstance(dataset.graph.indices, np.memmap)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "format version 2"),
+        ({"format": "other"}, "not the manifest"),
+        ({"num_edges": 4}, "has 3 rows, but the manifest implies 4"),
+        ({"num_nodes": "3"}, "damaged"),
+        ({"ids": "float"}, "damaged"),
+        ({"features": [1]}, "damaged"),
+        ({"features": ["../x"]}, "No such file"),
+    ],
+)
+def test_a_wrong_manifest_is_named(folder, change, message):
+    path = folder / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(gb.Error, match=message):
+        gb.open_dataset(folder)
+
+
+def test_missing_and_truncated_files_are_named(folder):
+    os.truncate(folder / "indices.npy", 4100)
+    with pytest.raises(gb.FileFormatError, match=r"indices\.npy .* truncated"):
+        gb.open_dataset(folder)
+    with pytest.raises(gb.FileFormatError, match="is not a dataset"):
+        gb.open_dataset(folder.parent)
+    with pytest.raises(FileNotFoundError):
+        gb.open_dataset(folder / "absent")
+
+
+def test_info_describes_a_dataset_and_a_file():
+    status, said = gbcore("info", VERSION_1)
+    assert status == 0
+    assert "nodes 3 edges 3 ids mapped from string ids feature x 3 x 2 float32" in said
+    assert "rows 3 x 2 float32" in gbcore("info", VERSION_1 / "features.x.npy")[1]
+    status, said = gbcore("info", "absent.npy")
+    assert status == 1
+    assert said.startswith("gbcore: ")
+    assert "absent.npy" in said
+
+
+def test_info_describes_the_machine(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, said = gbcore("info")
+    assert status == 0
+    assert ("GPU 0 " if gb.cuda_available() else "GPU unavailable: ") in said
+    gb.save_aligned("x.npy", np.zeros((1, 4096)))
+    stats = gb.open_features("x.npy", direct=True).stats()
+    assert ("io_uring available" in said) == (stats.engine == "io_uring")
+    assert ("direct I/O available" in said) == stats.direct
+    assert os.listdir() == ["x.npy"]
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    status, said = gbcore(
+        "import", "edges.csv", tmp_path / "d", before="sys.modules['tqdm'] = None"
+    )
+    assert (status, said) == (1, "gbcore: Importing needs tqdm: pip install 'gbcore[import]'")
+    script = "import sys; sys.modules['torch'] = None; import gbcore.pyg"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "gbcore.pyg needs torch: pip install 'gbcore[pyg]'" in done.stderr
