@@ -44,7 +44,7 @@ ifeq ($(CUDA),1)
     override CUDA_ARCHS := $(filter 75 80 86 89 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
   endif
   ARCHS   := $(shell echo '$(or $(CUDA_ARCHS),75 80 90)' | grep -Eo '[0-9]+' | sort -nu)
-  GENCODE := $(foreach a,$(ARCHS),-gencode=arch=compute_$a,code=sm_$a) \
+  GENCODE := $(foreach a,$(ARCHS:90=90a),-gencode=arch=compute_$a,code=sm_$a) \
              -gencode=arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS))
   OBJECTS += $(patsubst %,$(BUILD)/obj/%.o,$(wildcard cuda/*/*.cu))
   LIBS    += $(addprefix -L$(dir $(realpath $(shell command -v $(NVCC))))../,lib64 lib) -lcudart_static -ldl -lrt
@@ -52,7 +52,7 @@ else
   WARNINGS += -Wno-unused-parameter
 endif
 
-.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests bench bench-matrix lint FORCE
+.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests bench bench-matrix bench-report lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -164,7 +164,7 @@ test-extras:
 
 run-tests:
 	@for program in $(TESTS); do echo $$program; $$program 2>&1 || exit; done
-	@for simd in avx2 portable; do for program in knn knn_bounds; do echo $$program $$simd; \
+	@for simd in avx2 portable; do for program in knn knn_bounds subgraph; do echo $$program $$simd; \
 	  GBCORE_SIMD=$$simd GBCORE_BACKEND=cpu $(BUILD)/tests/$$program 2>&1 || exit; done; done
 	PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 	cd bindings/rust && LD_LIBRARY_PATH=$(abspath $(BUILD)):$$LD_LIBRARY_PATH $(CARGO) test --offline
@@ -184,6 +184,10 @@ ifeq ($(CUDA),1)
 else
 	@echo 'knn matrix: skipped, this build has no CUDA'
 endif
+
+bench-report:
+	@$(INSTALL_NEEDS) bench
+	$(PYTHON) -m bench.report $(wildcard $(BUILD)/bench/*.json)
 
 bench-%:
 	@$(INSTALL_NEEDS) library bench

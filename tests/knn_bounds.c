@@ -3,7 +3,7 @@
 
 #include "support/vectors.h"
 
-enum { kRows = 20000, kDims = 24, kQueries = 6, kNeighbours = 12 };
+enum { kRows = 20000, kDims = 24, kQueries = 6, kCopies = 11, kNeighbours = 12 };
 
 typedef float (*Pattern)(Fixture* f, int64_t row, int64_t dim);
 
@@ -13,6 +13,10 @@ static int64_t check(Fixture* f, gb_dtype dtype, int64_t rows, int64_t dims, Pat
   for (int64_t i = 0; i < all.rows * dims; ++i) all.values[i] = pattern(f, i / dims, i % dims);
   const Vectors data = some_rows(all, 0, rows);
   const Vectors queries = some_rows(all, rows, kQueries);
+  /* A GPU has other kernels for more than 64 queries. */
+  const Vectors many = new_vectors(f, on_gpu(f) ? (int64_t)kCopies * kQueries : 0, dims, dtype);
+  for (int64_t i = 0; i < many.rows * dims; ++i)
+    many.values[i] = queries.values[i % (kQueries * dims)];
   int64_t plain_scans = 0;
   for (gb_metric metric = GB_METRIC_COSINE; metric >= GB_METRIC_L2; --metric) {
     const gb_index_options flat = {.metric = metric};
@@ -25,6 +29,10 @@ static int64_t check(Fixture* f, gb_dtype dtype, int64_t rows, int64_t dims, Pat
     assert_same_results(f, search(f, make_index(f, data, ivf), queries, kNeighbours, all_lists),
                         out);
     plain_scans = out.plain_scans;
+    if (many.rows == 0) continue;
+    gb_search_output first = search(f, make_index(f, data, flat), many, kNeighbours, all_lists);
+    first.distances.rows = first.ids.rows = kQueries;
+    assert_same_results(f, first, out);
   }
   return plain_scans;
 }
@@ -104,6 +112,27 @@ static void long_sums(Fixture* f) {
   check(f, GB_UINT8, 30, 40000, extreme_bytes);
 }
 
+enum { kProbeRows = 200, kProbeDims = 4096 };
+static float
+    lost; /* a product just too small to change a sum of 2^20, if the hardware is so coarse */
+
+/* Row 100 has the largest inner product, from terms that truncation drops. Before it come rows that
+ * are 1% of those terms behind, and that truncation raises by as much as it lowers row 100. */
+static float truncates_both_ways(Fixture* f, int64_t row, int64_t dim) {
+  (void)f;
+  if (dim == 0) return row <= 100 || row >= kProbeRows ? 1024 : 0;
+  if (row >= kProbeRows) return dim == 1 ? 32 : 1;
+  if (row >= 100) return row == 100 && dim > 1 ? lost : 0;
+  return dim == 1 ? ldexpf(lost * 1024 / 1023, 1) * 127 : -lost;
+}
+
+static void truncation_stays_within_its_bound(Fixture* f) {
+  for (int bits = 22; bits <= 26; ++bits) {
+    lost = ldexpf(1023, 10 - bits);
+    check(f, GB_FLOAT16, kProbeRows, kProbeDims, truncates_both_ways);
+  }
+}
+
 static float few_values(Fixture* f, int64_t row, int64_t dim) {
   return dim > 0 ? (float)(row % 2) : (float)(random_below(f, 5000) == 0);
 }
@@ -142,6 +171,7 @@ int main(void) {
       TEST(near_ties),
       TEST(coding_errors_that_add_up),
       TEST(long_sums),
+      TEST(truncation_stays_within_its_bound),
       TEST(sorted_rows),
       TEST(float64_itself_ties),
       TEST(mass_duplicates),

@@ -28,21 +28,18 @@ __device__ void add_bucket(const CacheTable& table, int32_t slot) {
 
 void look_up(Gpu& gpu, const CacheTable& table, const Ids& ids, int64_t id_limit, int32_t* slots,
              io::Want* missed) {
-  scan_sizes(
-      gpu, ids.count, gpu.scratch().take<int64_t>(ids.count + 1),
-      [=, faults = DeviceFaults(gpu)] __device__(int64_t i) -> int64_t {
+  running_sums(
+      gpu, {ids.count},
+      [=, faults = DeviceFaults(gpu)] __device__(int64_t i) {
         if (!in_range(ids[i], id_limit)) faults.raise({FaultKind::kRowRange, i, ids[i], id_limit});
         slots[i] = find_slot(table, ids[i]);
         if (slots[i] != kNone) table.visited[slots[i]] = 1;
         return slots[i] == kNone;
       },
-      [=, total = gpu.counts()] __device__(int64_t i, int64_t misses) {
-        if (i == ids.count) {
-          *total = misses;
-        } else if (slots[i] == kNone) {
-          missed[misses] = {ids[i], i};
-        }
-      });
+      [=] __device__(int64_t i, int64_t misses, bool is_miss) {
+        if (is_miss) missed[misses] = {ids[i], i};
+      },
+      [total = gpu.counts()] __device__(int64_t, int64_t misses) { *total = misses; });
 }
 
 void gather_hits(Gpu& gpu, const CacheTable& table, const int32_t* slots, const Rows& out) {
@@ -62,9 +59,9 @@ void rebuild_buckets(Gpu& gpu, const CacheTable& table) {
 
 // All decide before any writes. Another reader may have admitted a row since it was missed.
 void admit(Gpu& gpu, const CacheTable& table, const Admission& offer, const Rows& from) {
-  scan_sizes(
-      gpu, offer.count, gpu.scratch().take<int64_t>(offer.count + 1),
-      [=] __device__(int64_t i) -> int64_t {
+  running_sums(
+      gpu, {offer.count},
+      [=] __device__(int64_t i) {
         const auto slot = static_cast<int32_t>((offer.hand + i) % table.rows.count);
         const bool spared = table.visited[slot] != 0 && !offer.visited;
         const bool taken = !spared && find_slot(table, offer.wants[i].row) == kNone;
@@ -72,9 +69,8 @@ void admit(Gpu& gpu, const CacheTable& table, const Admission& offer, const Rows
         offer.slots[i] = taken ? slot : kNone;
         return taken && table.row_in[slot] == kNone;
       },
-      [=, filled = gpu.counts()] __device__(int64_t i, int64_t newly_used) {
-        if (i == offer.count) *filled = newly_used;
-      });
+      [] __device__(int64_t, int64_t, bool) {},
+      [filled = gpu.counts()] __device__(int64_t, int64_t newly_used) { *filled = newly_used; });
   for_each(gpu, offer.count, [=] __device__(int64_t i) {
     if (offer.slots[i] == kNone) return;
     table.row_in[offer.slots[i]] = offer.wants[i].row;

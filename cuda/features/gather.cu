@@ -15,26 +15,45 @@ struct LocateGathered {
   Rows out;
   VisitOrder order;
   DeviceFaults faults;
+  const uint32_t* twins;  // optional, by rank: the position whose row this one repeats
 
   __device__ Move operator()(int64_t rank) const {
     const int64_t i = order[rank];
     const int64_t id = ids[i];
+    if (twins != nullptr && twins[rank] != i) return {};
     if (in_range(id, table.count)) return {table.row(id), out.row(i)};
     faults.raise({FaultKind::kRowRange, i, id, table.count});
     return {};
   }
 };
 
+// In address order, repeats of an id are neighbours. Only the first of a run crosses the link.
+const uint32_t* find_twins(Gpu& gpu, const Ids& ids, VisitOrder order) {
+  constexpr int kLongestRun = 64;
+  auto* twins = gpu.scratch().take<uint32_t>(ids.count);
+  for_each(gpu, ids.count, [=] __device__(int64_t rank) {
+    int64_t first = rank;
+    while (first % kLongestRun != 0 && ids[order[first - 1]] == ids[order[rank]]) --first;
+    twins[rank] = order.positions[first];
+  });
+  return twins;
+}
+
 }  // namespace
 
 void gather(Gpu& gpu, const Rows& table, const Ids& ids, const Rows& out) {
   const VisitOrder order = table.pinned() ? address_order(gpu, ids, table.count) : VisitOrder{};
-  const LocateGathered locate{table, ids, out, order, DeviceFaults(gpu)};
+  const bool merges = order.positions != nullptr && out.on_device() && !ids.pinned();
+  const uint32_t* twins = merges ? find_twins(gpu, ids, order) : nullptr;
+  const LocateGathered locate{table, ids, out, order, DeviceFaults(gpu), twins};
   if (table.row_bytes == 0) {  // Nothing moves, but bad ids are still faults.
-    for_each(gpu, ids.count, [=] __device__(int64_t rank) { locate(rank); });
-  } else {
-    rows::move(gpu, ids.count, table, address(out.data) | out.stride, locate);
+    return for_each(gpu, ids.count, [=] __device__(int64_t rank) { locate(rank); });
   }
+  rows::move(gpu, ids.count, table, address(out.data) | out.stride, locate);
+  if (!merges) return;
+  rows::move(gpu, ids.count, out, address(out.data) | out.stride, [=] __device__(int64_t rank) {
+    return twins[rank] == order[rank] ? Move{} : Move{out.row(twins[rank]), out.row(order[rank])};
+  });
 }
 
 void scatter(Stream stream, const Rows& pieces, const int64_t* offsets, int64_t offset_step,

@@ -2,8 +2,6 @@
 #include "cuda/graph/columns.cuh"
 
 #include "cuda/graph/graph.h"
-#include "cuda/primitives/faults.cuh"
-#include "cuda/primitives/scan.cuh"
 
 namespace gb::cuda {
 namespace {
@@ -11,8 +9,9 @@ namespace {
 using graph::Csc;
 
 // Neighbouring lanes read a column's two offsets, which makes them one request over PCIe.
-__global__ void read_pinned_columns(Csc graph, Ids nodes, VisitOrder order, DeviceFaults faults,
-                                    int64_t* starts, int64_t* sizes) {
+__global__ void read_offset_pairs(Csc graph, Ids nodes, VisitOrder order, DeviceFaults faults,
+                                  graph::Span* columns) {
+  follow_stream();
   const int64_t halves = round_up(2 * nodes.count, kWarp);
   for (int64_t half = thread_index(); half < halves; half += thread_count()) {
     const bool wanted = half / 2 < nodes.count;
@@ -21,41 +20,19 @@ __global__ void read_pinned_columns(Csc graph, Ids nodes, VisitOrder order, Devi
     const bool valid = wanted && graph.check_node(i, node, faults);
     const int64_t begin = valid ? graph.indptr[node + half % 2] : 0;
     const int64_t end = __shfl_down_sync(kAllLanes, begin, 1);
-    if (!wanted || half % 2 != 0) continue;
-    const graph::Span column = graph.checked_span(node, begin, end, faults);
-    starts[i] = column.start;
-    sizes[i] = column.size;
+    if (wanted && half % 2 == 0) columns[i] = graph.checked_span(node, begin, end, faults);
   }
 }
 
 }  // namespace
 
-graph::Segments find_columns(Gpu& gpu, const Csc& graph, const Ids& nodes, VisitOrder order,
-                             const graph::CscOutput& out) {
-  const DeviceFaults faults(gpu);
-  int64_t* offsets = gpu.scratch().take<int64_t>(nodes.count + 1);
-  int64_t* starts = gpu.scratch().take<int64_t>(nodes.count);
-  int64_t* total = gpu.counts();
-  const bool read_already = graph.indptr.pinned();
-  if (read_already) {
-    launch(gpu, read_pinned_columns, {blocks_for(gpu, 2 * nodes.count, kBlock, 1)}, graph, nodes,
-           order, faults, starts, offsets);
-  }
-  scan_sizes(
-      gpu, nodes.count, offsets,
-      [=] __device__(int64_t i) {
-        if (read_already) return offsets[i];
-        const graph::Span column = graph.column(i, nodes.or_position(i), faults);
-        starts[i] = column.start;
-        return column.size;
-      },
-      [=] __device__(int64_t i, int64_t offset) {
-        if (out.indptr.present()) out.indptr.set(i, offset);
-        if (i < nodes.count) return;
-        *total = offset;
-        if (out.exact) out.check_size(offset, faults);
-      });
-  return {offsets, starts, nodes.count};
+const graph::Span* read_pinned_columns(Gpu& gpu, const Csc& graph, const Ids& nodes,
+                                       VisitOrder order) {
+  if (!graph.indptr.pinned()) return nullptr;
+  auto* columns = gpu.scratch().take<graph::Span>(nodes.count);
+  launch(gpu, read_offset_pairs, {blocks_for(gpu, 2 * nodes.count, kBlock, 1)}, graph, nodes, order,
+         DeviceFaults(gpu), columns);
+  return columns;
 }
 
 void validate(Gpu& gpu, const Csc& graph) {

@@ -1,8 +1,6 @@
-// Picks each node's edges. Uniform draws take a thread per node and never read its list. Weights,
-// LABOR and exclusions must read all of it, with a warp per node.
+// Weights, LABOR and exclusions must read a node's whole list. A team does so: a warp, or a block
+// for a long list, since the longest list bounds the hop.
 #include "cuda/graph/picks.cuh"
-
-#include "cuda/primitives/launch.cuh"
 
 namespace gb::cuda {
 namespace {
@@ -10,149 +8,278 @@ namespace {
 using graph::Choice;
 using graph::Keyed;
 
-__device__ Keyed of_lane(const Keyed& own, int source) {
-  return {from_lane(own.key, source), from_lane(own.rank, source)};
-}
+constexpr int kThreads = 512;
+constexpr int kBlocksPerMultiprocessor = 2;
 
-__device__ Keyed keyed_edge(const Choice& choice, int64_t rank, const DeviceFaults& faults) {
-  return {rank < choice.degree() ? choice.key(rank, faults) : Choice::kAbsent, rank};
-}
+// Each warp has a run of the list's ranks. Every method is called by the whole team.
+template <int kWarps>
+struct Team {
+  __device__ explicit Team(int64_t degree)
+      : begin(smaller(degree, warp() * round_up(ceil_div(degree, kWarps), kWarp))),
+        end(smaller(degree, begin + round_up(ceil_div(degree, kWarps), kWarp))) {}
 
-// The `count`-th smallest, for a count up to 32, of the edges above `floor`. The lanes hold the
-// smallest so far, in order.
-__device__ Keyed next_threshold(const Choice& choice, Keyed floor, int count,
-                                const DeviceFaults& faults) {
-  Keyed held{Choice::kAbsent, -1};
-  Keyed worst = held;
-  for (int64_t first = 0; first < choice.degree(); first += kWarp) {
-    const Keyed edge = keyed_edge(choice, first + lane(), faults);
-    unsigned waiting = __ballot_sync(kAllLanes, floor < edge && edge < worst);
-    while (waiting != 0) {
-      const Keyed arriving = of_lane(edge, __ffs(static_cast<int>(waiting)) - 1);
-      const Keyed before = of_lane(held, max(lane() - 1, 0));
-      if (arriving < held) held = lane() > 0 && arriving < before ? before : arriving;
-      worst = of_lane(held, count - 1);
-      waiting &= (waiting - 1) & __ballot_sync(kAllLanes, edge < worst);
+  static __device__ int warp() { return kWarps == 1 ? 0 : static_cast<int>(threadIdx.x) / kWarp; }
+
+  static __device__ void sync() { kWarps == 1 ? __syncwarp() : __syncthreads(); }
+
+  // Calls meet(w, value) with each warp's value in this lane.
+  template <class T, class Meet>
+  static __device__ void exchange(T value, Meet meet) {
+    if constexpr (kWarps == 1) {
+      meet(0, value);
+    } else {
+      __shared__ T values[kWarps][kWarp];
+      __syncthreads();
+      values[warp()][lane()] = value;
+      __syncthreads();
+#pragma unroll 1
+      for (int other = 0; other < kWarps; ++other) meet(other, values[other][lane()]);
     }
   }
-  return worst;
+
+  struct Sums {
+    int64_t before;  // this warp's run
+    int64_t all;
+  };
+
+  template <class Term>
+  __device__ Sums sum(Term term) const {
+    int64_t own = 0;
+    for (int64_t rank = begin + lane(); rank < end; rank += kWarp) own += term(rank);
+    Sums sums{};
+    exchange(warp_sum(own), [&](int other, int64_t value) {
+      sums.before += other < warp() ? value : 0;
+      sums.all += value;
+    });
+    return sums;
+  }
+
+  int64_t begin;
+  int64_t end;
+};
+
+// The lanes hold the smallest edges so far, in order.
+class Smallest {
+ public:
+  __device__ explicit Smallest(int count) : count_(count) {}
+
+  __device__ Keyed held() const { return held_; }
+  __device__ Keyed worst() const { return worst_; }
+
+  __device__ void meet(Keyed edge) {
+    unsigned waiting = __ballot_sync(kAllLanes, edge < worst_);
+    while (waiting != 0) {
+      const Keyed arriving = of_lane(edge, first_of(waiting));
+      const Keyed before = of_lane(held_, max(lane() - 1, 0));
+      if (arriving < held_) held_ = lane() > 0 && arriving < before ? before : arriving;
+      worst_ = of_lane(held_, count_ - 1);
+      waiting &= (waiting - 1) & __ballot_sync(kAllLanes, edge < worst_);
+    }
+  }
+
+ private:
+  static __device__ Keyed of_lane(const Keyed& own, int source) {
+    return {from_lane(own.key, source), from_lane(own.rank, source)};
+  }
+
+  int count_;
+  Keyed held_{Choice::kAbsent, -1};
+  Keyed worst_{Choice::kAbsent, -1};
+};
+
+// The `count` smallest, up to 32, of the edges above `floor`.
+template <int kWarps>
+__device__ Smallest find_smallest(const HopState& state, const Choice& choice,
+                                  const Team<kWarps>& team, Keyed floor, int count) {
+  Smallest smallest(count);
+  for (int64_t rank = team.begin + lane(); rank - lane() < team.end; rank += kWarp) {
+    const Keyed edge{rank < team.end ? choice.key(rank, state.faults) : Choice::kAbsent, rank};
+    smallest.meet(floor < edge ? edge : Keyed{Choice::kAbsent, rank});
+  }
+  if (kWarps == 1) return smallest;
+  Smallest merged(count);
+  team.exchange(lane() < count ? smallest.held() : Smallest(count).held(),
+                [&](int, Keyed edge) { merged.meet(edge); });
+  return merged;
 }
 
-__device__ void pick_smallest(const Choice& choice, int64_t count, bool all, int64_t start,
-                              int64_t* picks, const DeviceFaults& faults) {
+template <int kWarps>
+__device__ void pick_smallest(const HopState& state, const Choice& choice, const Team<kWarps>& team,
+                              int64_t count, int64_t start, int64_t* picks) {
+  const bool all = count != state.hop.fanout;
   Keyed threshold = all ? Keyed{Choice::kAbsent, -1} : Keyed{0, -1};
   for (int64_t left = count; !all && left > 0; left -= kWarp) {
-    threshold =
-        next_threshold(choice, threshold, static_cast<int>(smaller<int64_t>(left, kWarp)), faults);
+    const Smallest found = find_smallest(state, choice, team, threshold,
+                                         static_cast<int>(smaller<int64_t>(left, kWarp)));
+    threshold = found.worst();
+    if (count > kWarp) continue;
+    int place = 0;
+    for (int other = 0; other < count; ++other)
+      place += from_lane(found.held().rank, other) < found.held().rank;
+    if (team.warp() == 0 && lane() < count) picks[place] = start + found.held().rank;
+    return;
   }
-  for (int64_t first = 0; first < choice.degree(); first += kWarp) {
-    const bool kept = !(threshold < keyed_edge(choice, first + lane(), faults));
+  const auto is_kept = [&](int64_t rank) {
+    return !(threshold < Keyed{choice.key(rank, state.faults), rank});
+  };
+  if (kWarps > 1) picks += team.sum(is_kept).before;
+  for (int64_t rank = team.begin + lane(); rank - lane() < team.end; rank += kWarp) {
+    const bool kept = rank < team.end && is_kept(rank);
     const unsigned keepers = __ballot_sync(kAllLanes, kept);
-    if (kept) picks[__popc(keepers & lanes_below())] = start + first + lane();
+    if (kept) picks[__popc(keepers & lanes_below())] = start + rank;
     picks += __popc(keepers);
   }
 }
 
-__device__ void pick_by_shares(const Choice& choice, int64_t count, int64_t start, int64_t* picks,
-                               const DeviceFaults& faults) {
-  double largest = 0;
-  for (int64_t rank = lane(); rank < choice.degree(); rank += kWarp) {
-    largest = fmax(largest, choice.weight(rank, faults));
+// Plain LABOR's keys are uniform, so a threshold can be guessed that a few more than `count` pass.
+// That spares the insertions, which cost most. Returns false if too few or too many passed.
+template <int kWarps>
+__device__ bool pick_by_guess(const Choice& choice, const Team<kWarps>& team, int64_t count,
+                              int64_t start, int64_t* picks) {
+  constexpr int kRoom = 3 * kWarp;
+  constexpr int kDepth = 4;
+  struct Passed {
+    uint64_t keys[kRoom];
+    uint32_t ranks[kRoom];
+    int count;
+  };
+  __shared__ Passed by_team[kThreads / kWarp / kWarps];
+  if (count > kRoom / 2 || choice.degree() > UINT32_MAX) return false;
+  Passed& passed = by_team[threadIdx.x / kWarp / kWarps];
+  const float expected = count + 3 * sqrtf(count) + 4;
+  const auto threshold = static_cast<uint64_t>(fminf(expected / choice.degree(), 1) * 0x1p63F);
+  team.sync();
+  if (team.warp() == 0 && lane() == 0) passed.count = 0;
+  team.sync();
+  for (int64_t first = team.begin + lane(); first < team.end; first += kDepth * kWarp) {
+    int64_t sources[kDepth];
+#pragma unroll
+    for (int u = 0; u < kDepth; ++u)
+      sources[u] = choice.source(smaller(first + u * kWarp, team.end - 1));
+#pragma unroll
+    for (int u = 0; u < kDepth && first + u * kWarp < team.end; ++u) {
+      const uint64_t key = choice.unweighted_key(sources[u]);
+      if (const int place = key < threshold ? atomicAdd(&passed.count, 1) : kRoom; place < kRoom) {
+        passed.keys[place] = key;
+        passed.ranks[place] = static_cast<uint32_t>(first + u * kWarp);
+      }
+    }
   }
+  team.sync();
+  const int found = passed.count;
+  if (found < count || found > kRoom) return false;
+  if (team.warp() != 0) return true;
+
+  // Counting finds the smallest, and then their stored order.
+  __shared__ uint32_t kept_by_warp[kThreads / kWarp][kRoom / 2];
+  uint32_t* kept = kept_by_warp[threadIdx.x / kWarp];
+  for (int i = lane(); i < found; i += kWarp) {
+    const Keyed own{passed.keys[i], passed.ranks[i]};
+    int place = 0;
+    for (int other = 0; other < found; ++other)
+      place += Keyed{passed.keys[other], passed.ranks[other]} < own;
+    if (place < count) kept[place] = passed.ranks[i];
+  }
+  __syncwarp();
+  for (int i = lane(); i < count; i += kWarp) {
+    int place = 0;
+    for (int other = 0; other < count; ++other) place += kept[other] < kept[i];
+    picks[place] = start + kept[i];
+  }
+  __syncwarp();
+  return true;
+}
+
+template <int kWarps>
+__device__ void pick_by_shares(const HopState& state, const Choice& choice,
+                               const Team<kWarps>& team, int64_t count, int64_t start,
+                               int64_t* picks) {
+  double largest = 0;
+  for (int64_t rank = team.begin + lane(); rank < team.end; rank += kWarp) {
+    largest = fmax(largest, choice.weight(rank, state.faults));
+  }
+  team.exchange(largest, [&](int, double other) { largest = fmax(largest, other); });
   for (int step = kWarp / 2; step > 0; step /= 2) {
     largest = fmax(largest, __shfl_xor_sync(kAllLanes, largest, step));
   }
   const auto share = [&](int64_t rank) {
-    return rank < choice.degree() ? choice.share(rank, largest, faults) : 0;
+    return rank < team.end ? choice.share(rank, largest, state.faults) : 0;
   };
-  int64_t total = 0;
-  for (int64_t rank = lane(); rank < choice.degree(); rank += kWarp) total += share(rank);
-  total = warp_sum(total);
+  const auto shares = team.sum(share);
 
   // Each lane looks for its own draw among each 32 edges' running sums.
   for (int64_t j = lane(); j - lane() < count; j += kWarp) {
-    int64_t target = choice.target(j, total);
-    for (int64_t first = 0; first < choice.degree(); first += kWarp) {
+    int64_t target = j < count ? choice.target(j, shares.all) - shares.before : -1;
+    for (int64_t first = team.begin; first < team.end && __any_sync(kAllLanes, target >= 0);
+         first += kWarp) {
       const int64_t sums = warp_prefix_sum(share(first + lane()));
       int passed = 0;
       for (int step = kWarp / 2; step > 0; step /= 2) {
         if (from_lane(sums, passed + step - 1) <= target) passed += step;
       }
       const int64_t chunk = from_lane(sums, kWarp - 1);
-      if (j < count && in_range(target, chunk)) picks[j] = start + first + passed;
+      if (in_range(target, chunk)) picks[j] = start + first + passed;
       target -= chunk;
     }
   }
 }
 
-__global__ void __launch_bounds__(kBlock) count_present(const __grid_constant__ HopState state) {
-  for (int64_t rank = warp_index(); rank < state.frontier->size; rank += warp_count()) {
+// Calls visit(i, team) for each node of the frontier.
+template <class Visit>
+__device__ void for_each_list(const HopState& state, Visit visit) {
+  for (unsigned next = blockIdx.x; next < state.progress->long_lists; next += gridDim.x) {
+    const int64_t i = state.long_lists[next];
+    visit(i, Team<kThreads / kWarp>(state.lists[i].size));
+  }
+  // From the last warp down, since the first blocks had the long lists.
+  for (int64_t rank = warp_count() - 1 - warp_index(); rank < state.nodes(); rank += warp_count()) {
     const int64_t i = state.order[rank];
-    const Choice choice = state.choice(i);
-    if (!choice.filtered()) continue;
-    int64_t present = 0;
-    for (int64_t edge = lane(); edge < choice.degree(); edge += kWarp) {
-      present += choice.weight(edge, state.faults) != 0;
-    }
-    present = warp_sum(present);
-    if (lane() == 0) state.offsets[i] = choice.count(present);
+    if (state.lists[i].size <= HopState::kLongList) visit(i, Team<1>(state.lists[i].size));
   }
 }
 
-__global__ void __launch_bounds__(kBlock) pick_by_warp(const __grid_constant__ HopState state) {
-  for (int64_t rank = warp_index(); rank < state.frontier->size; rank += warp_count()) {
-    const int64_t i = state.order[rank];
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+    count_in_lists(const __grid_constant__ HopState state) {
+  follow_stream();
+  for_each_list(state, [&](int64_t i, const auto& team) {
+    const Choice choice = state.choice(i);
+    if (!choice.filtered()) return;
+    const auto present =
+        team.sum([&](int64_t rank) { return choice.weight(rank, state.faults) != 0; });
+    if (team.warp() == 0 && lane() == 0) state.offsets[i] = state.hop.count(present.all);
+  });
+}
+
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+    pick_in_lists(const __grid_constant__ HopState state) {
+  follow_stream();
+  for_each_list(state, [&](int64_t i, const auto& team) {
     const int64_t count = state.offsets[i + 1] - state.offsets[i];
-    if (count == 0) continue;
+    if (count == 0) return;
     const Choice choice = state.choice(i);
     int64_t* picks = state.picks + state.offsets[i];
     if (choice.way() == Choice::kSmallest) {
-      const bool all = count != state.hop.fanout;
-      pick_smallest(choice, count, all, state.lists[i].start, picks, state.faults);
+      if (!choice.filtered() && pick_by_guess(choice, team, count, state.lists[i].start, picks))
+        return;
+      pick_smallest(state, choice, team, count, state.lists[i].start, picks);
     } else if (choice.way() == Choice::kByShares) {
-      pick_by_shares(choice, count, state.lists[i].start, picks, state.faults);
+      pick_by_shares(state, choice, team, count, state.lists[i].start, picks);
     }
-  }
+  });
 }
 
-Grid warp_per_node(const Gpu& gpu, const HopState& state) {
-  return {blocks_for(gpu, state.most_nodes, kBlock / kWarp, 64)};
+Grid teams_for(const Gpu& gpu, const HopState& state) {
+  return {blocks_for(gpu, state.most_nodes, 1, kBlocksPerMultiprocessor), kThreads};
 }
 
 }  // namespace
 
-void count_picks(Gpu& gpu, const HopState& state) {
-  for_each(gpu, state.most_nodes, [=] __device__(int64_t rank) {
-    const int64_t i = state.order[rank];
-    if (i >= state.frontier->size) {
-      state.offsets[i] = 0;
-      return;
-    }
-    const int64_t node = state.keys.id(state.node_key(i));
-    state.lists[i] =
-        state.hop.fanout == 0 ? graph::Span{} : state.graph.column(i, node, state.faults);
-    state.offsets[i] = state.choice(i).count(state.lists[i].size);
-  });
-  if (state.hop.weighted() || state.excluded.any()) {
-    launch(gpu, count_present, warp_per_node(gpu, state), state);
-  }
+void count_present(Gpu& gpu, const HopState& state) {
+  launch(gpu, count_in_lists, teams_for(gpu, state), state);
 }
 
-void make_picks(Gpu& gpu, const HopState& state) {
-  const graph::Hop& hop = state.hop;
-  if (hop.labor || hop.weighted() || state.excluded.any()) {
-    launch(gpu, pick_by_warp, warp_per_node(gpu, state), state);
-  }
-  if (hop.labor || hop.weighted() || hop.replace || hop.fanout <= 0) return;
-  for_each(gpu, state.most_nodes, [=] __device__(int64_t i) {
-    if (i >= state.frontier->size) return;
-    const Choice choice = state.choice(i);
-    if (choice.way() != Choice::kFloyd) return;
-    int64_t
-        edges[Choice::kMostFloyd];  // local memory interleaves the lanes, as the output does not
-    choice.floyd(edges);
-    for (int j = 0; j < state.hop.fanout; ++j) state.picks[state.offsets[i] + j] = edges[j];
-  });
+void pick_from_lists(Gpu& gpu, const HopState& state) {
+  launch(gpu, pick_in_lists, teams_for(gpu, state), state);
 }
 
 }  // namespace gb::cuda

@@ -3,65 +3,103 @@
 #include "cuda/graph/graph.h"
 #include "cuda/graph/numbering.cuh"
 #include "cuda/graph/picks.cuh"
-#include "cuda/graph/walk.cuh"
+#include "cuda/graph/stretch.cuh"
 
 namespace gb::cuda {
 namespace {
 
+using graph::Choice;
 using graph::Frontier;
 using graph::SampleCounts;
 using graph::SampleJob;
 using graph::SampleOutput;
 
-constexpr int kDepth = 2;
+constexpr int kTurnSteps = 4 * kWarp;
+constexpr int kFewBlocks = 6;  // per multiprocessor
 // Above this, waiting for a hop's true size costs less than working to its bound.
 constexpr int64_t kMostUncountedEdges = 1 << 25;
 
-struct Progress {
-  SampleCounts counts;
-  Frontier frontier;
+// Reads each picked edge's source and offers it to the numbering.
+struct Fetch {
+  HopState state;
+  Offers offers;
+  SampleOutput out;
+  const int64_t* first_edge;
+
+  // Node i's j-th pick. Only Floyd's picks depend on each other, so the caller makes those.
+  __device__ void edge(int64_t i, int64_t j, const Choice& choice, int64_t floyd_rank) const {
+    const int64_t slot = state.offsets[i] + j;
+    const Choice::Way way = choice.way();
+    const int64_t edge = way == Choice::kFloyd      ? state.lists[i].start + floyd_rank
+                         : way == Choice::kComputed ? state.lists[i].start + choice.rank(j)
+                                                    : state.picks[slot];
+    const int64_t source = state.graph.indices[edge];
+    const int64_t out_slot = *first_edge + slot;
+    const int64_t id = out_slot < out.edge_ids.count ? state.graph.edge_ids.or_position(edge) : 0;
+    const bool valid = state.graph.check_neighbour(edge, source, state.faults);
+    offers.make(slot, state.keys.neighbour(state.node_key(i), valid ? source : 0));
+    SampleOutput::put(out.destinations, out_slot, state.place(i), state.faults);
+    SampleOutput::put(out.edge_ids, out_slot, id, state.faults);
+  }
 };
 
-// `visits` lists the nodes' picks in visiting order. Warps take turns along them.
-__global__ void __launch_bounds__(kBlock)
-    fetch_sources(const __grid_constant__ HopState state, graph::Segments visits, Offers offers,
-                  const __grid_constant__ SampleOutput out, const int64_t* first_edge) {
-  constexpr int64_t kTurnSteps = 8 * kDepth * kWarp;
-  const graph::Csc& graph = state.graph;
-  visits.count = state.frontier->size;
-  const int64_t steps = visits.steps();
-  for (int64_t begin = warp_index() * kTurnSteps; begin < steps;
-       begin += warp_count() * kTurnSteps) {
-    walk<kDepth>(visits, begin, smaller(steps, begin + kTurnSteps), [&](const Steps<kDepth>& at) {
-      int64_t nodes[kDepth];
-      int64_t slots[kDepth];
-      int64_t edges[kDepth];
-      int64_t sources[kDepth];
-#pragma unroll
-      for (int u = 0; u < kDepth; ++u) {
-        if (!at.is_edge(u)) continue;
-        const int64_t i = nodes[u] = state.order[at.segment(u)];
-        const int64_t j = at.slot(u) - visits.offsets[at.segment(u)];
-        const graph::Choice choice = state.choice(i);
-        slots[u] = state.offsets[i] + j;
-        edges[u] = choice.way() == graph::Choice::kComputed ? state.lists[i].start + choice.rank(j)
-                                                            : state.picks[slots[u]];
-        sources[u] = graph.indices[edges[u]];
-      }
-#pragma unroll
-      for (int u = 0; u < kDepth; ++u) {
-        if (!at.is_edge(u)) continue;
-        const bool valid = graph.check_neighbour(edges[u], sources[u], state.faults);
-        offers.make(slots[u],
-                    state.keys.neighbour(state.node_key(nodes[u]), valid ? sources[u] : 0));
-        const int64_t slot = *first_edge + slots[u];
-        SampleOutput::put(out.destinations, slot, state.frontier->begin + nodes[u], state.faults);
-        if (slot < out.edge_ids.count) {
-          out.edge_ids.set_checked(slot, graph.edge_ids.or_position(edges[u]), state.faults);
-        }
-      }
-    });
+// For a fanout up to 32. A node has a lane for each pick, so its reads go out as few requests.
+__global__ void __launch_bounds__(kBlock, kFewBlocks)
+    fetch_few(const __grid_constant__ Fetch fetch) {
+  static_assert(Choice::kMostFloyd <= kWarp);
+  follow_stream();
+  const HopState& state = fetch.state;
+  const auto fanout = static_cast<int>(state.hop.fanout);
+  const int per_warp = kWarp / fanout;
+  const int j = lane() % fanout;
+  for (int64_t first = warp_index() * per_warp; first < state.nodes();
+       first += warp_count() * per_warp) {
+    const int64_t rank = first + lane() / fanout;
+    const int64_t i = state.order[smaller(rank, state.nodes() - 1)];
+    const Choice choice = state.choice(i);
+    int64_t pick = choice.floyd_draw(j);
+    for (int earlier = 0; earlier < fanout - 1; ++earlier) {
+      const int64_t taken = from_lane(pick, lane() - j + earlier);
+      if (earlier < j && taken == pick) pick = choice.floyd_spare(j);
+    }
+    if (lane() < per_warp * fanout && rank < state.nodes() &&
+        j < state.offsets[i + 1] - state.offsets[i]) {
+      fetch.edge(i, j, choice, pick);
+    }
   }
+}
+
+// `visits` has the nodes' picks in visiting order.
+__global__ void __launch_bounds__(kBlock, 4)
+    fetch_many(const __grid_constant__ Fetch fetch, const int64_t* visits) {
+  follow_stream();
+  walk({visits, visits, fetch.state.nodes()}, kTurnSteps, kTurnSteps, [&](const Stretch& stretch) {
+    for (int edge = lane(); edge < stretch.edges(); edge += kWarp) {
+      const int64_t rank = stretch.segment(stretch.list_of(edge));
+      const int64_t i = fetch.state.order[rank];
+      fetch.edge(i, stretch.slot(edge) - visits[rank], fetch.state.choice(i), 0);
+    }
+  });
+}
+
+void fetch_sources(Gpu& gpu, const Fetch& fetch) {
+  const HopState& state = fetch.state;
+  const int64_t fanout = state.hop.fanout;
+  if (fanout > 0 && fanout <= kWarp) {
+    const int64_t block_nodes = kWarp / fanout * (kBlock / kWarp);
+    return launch(gpu, fetch_few, {blocks_for(gpu, state.most_nodes, block_nodes, kFewBlocks)},
+                  fetch);
+  }
+  int64_t* visits = state.offsets;
+  if (state.order.positions != nullptr) {
+    visits = gpu.scratch().take<int64_t>(state.most_nodes + 1);
+    scan_sizes(gpu, {state.most_nodes, &state.progress->frontier.size}, visits,
+               [offsets = state.offsets, order = state.order] __device__(int64_t rank) {
+                 return offsets[order[rank] + 1] - offsets[order[rank]];
+               });
+  }
+  launch(gpu, fetch_many, {blocks_for(gpu, fetch.offers.most + state.most_nodes, 4 * kBlock, 4)},
+         fetch, visits);
 }
 
 // What the host knows: at most this many nodes so far, and at most this many in the frontier.
@@ -97,74 +135,103 @@ VisitOrder order_frontier(Gpu& gpu, const HopState& state) {
   auto* ids = gpu.scratch().take<int64_t>(state.most_nodes);
   // The sort is stable, so the unused entries stay last.
   for_each(gpu, state.most_nodes, [=] __device__(int64_t i) {
-    ids[i] = i < state.frontier->size ? state.keys.id(state.node_key(i)) : state.graph.num_dst - 1;
+    ids[i] = i < state.nodes() ? state.keys.id(state.node_key(i)) : state.graph.num_dst - 1;
   });
   return address_order(gpu, ids_of(ids, state.most_nodes), graph.num_dst);
 }
 
+// Keeps the counts, on the device and for the host, and writes each new node.
+struct Ledger {
+  Progress* progress;
+  SampleCounts* reported;
+  SampleOutput out;
+  graph::NodeKeys keys;
+  bool blocks;
+  DeviceFaults faults;
+
+  __device__ void operator()(int64_t place, int64_t key) const {
+    SampleOutput::put(out.nodes, place, keys.id(key), faults);
+    SampleOutput::put(out.trees, place, keys.tree(key), faults);
+  }
+
+  __device__ void set_edges(int hops, int64_t edges) const {
+    reported->edges[hops] = progress->counts.edges[hops] = edges;
+  }
+
+  __device__ void set_nodes(int hops, int64_t nodes) const {
+    reported->nodes[hops] = progress->counts.nodes[hops] = nodes;
+    progress->frontier = Frontier::of(progress->counts, hops, blocks);
+    progress->long_lists = 0;
+  }
+};
+
+void count_picks(Gpu& gpu, const HopState& state, const Ledger& ledger, int h) {
+  const bool filtered = state.hop.weighted() || state.excluded.any();
+  const bool opened = filtered || (state.graph.indptr.pinned() && state.order.positions != nullptr);
+  if (opened) {
+    for_each(gpu, state.most_nodes, [=] __device__(int64_t rank) {
+      if (rank < state.nodes()) state.offsets[state.order[rank]] = state.open(state.order[rank]);
+    });
+  }
+  if (filtered) count_present(gpu, state);
+  const auto put = [=, offsets = state.offsets] __device__(int64_t i, int64_t offset, int64_t) {
+    offsets[i] = offset;
+    SampleOutput::put(ledger.out.indptr, ledger.progress->frontier.first_offset + i, offset,
+                      ledger.faults);
+  };
+  running_sums(
+      gpu, {state.most_nodes, &state.progress->frontier.size},
+      [=] __device__(int64_t i) { return opened ? state.offsets[i] : state.open(i); }, put,
+      [=] __device__(int64_t nodes, int64_t edges) {
+        put(nodes, edges, 0);
+        ledger.progress->hop_edges = edges;
+        ledger.set_edges(h + 1, ledger.progress->counts.edges[h] + edges);
+      });
+}
+
 // Returns a bound on its edges.
 int64_t sample_hop(Gpu& gpu, const SampleJob& job, const graph::Exclusions& excluded,
-                   Numbering& numbering, Progress* progress, int h, Bounds bounds) {
+                   Numbering& numbering, const Ledger& ledger, int h, Bounds bounds) {
   Arena& scratch = gpu.scratch();
-  const DeviceFaults faults(gpu);
-  const SampleOutput out = job.out;
-  const int64_t most_nodes = bounds.frontier;
+  Progress* progress = ledger.progress;
+  const graph::Hop& hop = job.hops[h];
+  const bool reads_lists = hop.labor || hop.weighted() || excluded.any();
   HopState state{job.graph,
-                 job.hops[h],
+                 hop,
                  excluded,
                  job.keys,
-                 faults,
+                 ledger.faults,
                  numbering.keys(),
-                 &progress->frontier,
-                 most_nodes,
-                 {},
-                 scratch.take<graph::Span>(most_nodes),
-                 scratch.take<int64_t>(most_nodes + 1),
-                 nullptr};
-  int64_t* offsets = state.offsets;
-  for_each(gpu, 1, [=, blocks = job.blocks] __device__(int64_t) {
-    progress->frontier = Frontier::of(progress->counts, h, blocks);
-  });
+                 progress,
+                 bounds.frontier,
+                 scratch.take<graph::Span>(bounds.frontier),
+                 scratch.take<int64_t>(bounds.frontier + 1),
+                 reads_lists ? scratch.take<uint32_t>(bounds.frontier) : nullptr};
   state.order = order_frontier(gpu, state);
-  count_picks(gpu, state);
-  int64_t most_edges = bounds.edges(job.hops[h].fanout);
-  int64_t* counted = most_edges < 0 ? gpu.counts() : nullptr;
-  scan_sizes(
-      gpu, most_nodes, offsets, [=] __device__(int64_t i) { return offsets[i]; },
-      [=] __device__(int64_t i, int64_t offset) {
-        if (i <= progress->frontier.size) {
-          SampleOutput::put(out.indptr, progress->frontier.first_offset + i, offset, faults);
-        }
-        if (i < most_nodes) return;
-        progress->counts.edges[h + 1] = progress->counts.edges[h] + offset;
-        if (counted != nullptr) *counted = offset;
-      });
-  if (counted != nullptr) {
+  count_picks(gpu, state, ledger, h);
+  int64_t most_edges = bounds.edges(hop.fanout);
+  if (most_edges < 0) {
     gpu.wait();
-    most_edges = *counted;
+    most_edges = ledger.reported->edges[h + 1] - ledger.reported->edges[h];
   }
   graph::require_sample_size(std::max(most_edges, bounds.after(job, most_edges).nodes));
   numbering.reserve(most_nodes_ahead(job, bounds.after(job, most_edges), h + 1),
-                    &progress->counts.nodes[h], bounds.nodes);
+                    {bounds.nodes, &progress->counts.nodes[h]});
 
   const Arena::Scope scope(scratch);
-  state.picks = scratch.take<int64_t>(most_edges);
-  make_picks(gpu, state);
-  int64_t* visit_offsets = offsets;
-  if (state.order.positions != nullptr) {
-    visit_offsets = scratch.take<int64_t>(most_nodes + 1);
-    scan_sizes(gpu, most_nodes, visit_offsets, [=, order = state.order] __device__(int64_t rank) {
-      return offsets[order[rank] + 1] - offsets[order[rank]];
-    });
+  if (reads_lists) {
+    state.picks = scratch.take<int64_t>(most_edges);
+    pick_from_lists(gpu, state);
   }
-  const Offers offers = numbering.open_round(most_edges);
+  const Offers offers = numbering.open_round(most_edges, h + 1 == std::ssize(job.hops));
   const int64_t* first_edge = &progress->counts.edges[h];
-  launch(gpu, fetch_sources, {blocks_for(gpu, most_edges + most_nodes, 8 * kDepth * kBlock, 32)},
-         state, graph::Segments{visit_offsets, visit_offsets, 0}, offers, out, first_edge);
-  numbering.close_round(offers, offsets + most_nodes, &progress->counts.nodes[h],
-                        &progress->counts.nodes[h + 1], [=] __device__(int64_t i, int64_t place) {
-                          SampleOutput::put(out.sources, *first_edge + i, place, faults);
-                        });
+  fetch_sources(gpu, {state, offers, job.out, first_edge});
+  numbering.close_round(
+      offers, &progress->hop_edges, &progress->counts.nodes[h], ledger,
+      [=, sources = job.out.sources, faults = ledger.faults] __device__(int64_t i, int64_t place) {
+        SampleOutput::put(sources, *first_edge + i, place, faults);
+      },
+      [=] __device__(int64_t nodes) { ledger.set_nodes(h + 1, nodes); });
   return most_edges;
 }
 
@@ -172,65 +239,58 @@ int64_t sample_hop(Gpu& gpu, const SampleJob& job, const graph::Exclusions& excl
 
 void sample(Gpu& gpu, const SampleJob& job) {
   static_assert(sizeof(SampleCounts) <= Gpu::kCounts * sizeof(int64_t));
-  const DeviceFaults faults(gpu);
   const graph::Exclusions excluded = graph::find_exclusions(
       gpu.scratch(), job,
       [&](const graph::KeyTable& table) { gpu.fill(table.storage(), 0xff, table.bytes()); },
       [&](int64_t count, const auto& step) { for_each_checked(gpu, count, step); });
 
-  auto* progress = gpu.scratch().take<Progress>(1);
+  const Ledger ledger{gpu.scratch().take<Progress>(1),
+                      reinterpret_cast<SampleCounts*>(gpu.counts()),
+                      job.out,
+                      job.keys,
+                      job.blocks,
+                      DeviceFaults(gpu)};
   const Ids seeds = job.seeds;
-  const graph::NodeKeys keys = job.keys;
   Bounds bounds{seeds.count, seeds.count};
   Numbering numbering(gpu, job.key_limit(), job.seeds_are_sources() ? 0 : seeds.count);
-  numbering.reserve(most_nodes_ahead(job, bounds, 0), nullptr, 0);
-  numbering.set_keys(seeds.count, nullptr, [=, graph = job.graph] __device__(int64_t i) {
+  numbering.reserve(most_nodes_ahead(job, bounds, 0), {});
+  numbering.set_keys({seeds.count}, [=, graph = job.graph] __device__(int64_t i) {
     if (i == 0) {
-      progress->counts.nodes[0] = seeds.count;
-      progress->counts.edges[0] = 0;
+      ledger.set_edges(0, 0);
+      ledger.set_nodes(0, seeds.count);
     }
-    return keys.of_seed(graph, seeds, i, faults);
+    const int64_t key = ledger.keys.of_seed(graph, seeds, i, ledger.faults);
+    ledger(i, key);
+    return key;
   });
-  const auto hops = static_cast<int>(job.hops.size());
-  for (int h = 0; h < hops; ++h) {
-    bounds = bounds.after(job, sample_hop(gpu, job, excluded, numbering, progress, h, bounds));
+  for (int h = 0; h < std::ssize(job.hops); ++h) {
+    bounds = bounds.after(job, sample_hop(gpu, job, excluded, numbering, ledger, h, bounds));
   }
-
-  auto* counts = reinterpret_cast<SampleCounts*>(gpu.counts());
-  for_each(gpu, std::max<int64_t>(bounds.nodes, hops + 1),
-           [=, out = job.out, node_keys = numbering.keys()] __device__(int64_t i) {
-             if (i <= hops) {
-               counts->nodes[i] = progress->counts.nodes[i];
-               counts->edges[i] = progress->counts.edges[i];
-             }
-             if (i >= progress->counts.nodes[hops]) return;
-             SampleOutput::put(out.nodes, i, keys.id(node_keys[i]), faults);
-             SampleOutput::put(out.trees, i, keys.tree(node_keys[i]), faults);
-           });
 }
 
 void relabel(Gpu& gpu, const Ids& seeds, const Ids& ids, const Ids& nodes, const Ids& local) {
   using graph::checked_label;
   const DeviceFaults faults(gpu);
-  const int64_t most = seeds.count + ids.count;
-  int64_t* counts = gpu.scratch().take<int64_t>(3);  // ids, and nodes before and after
+  const auto add = [=] __device__(int64_t place, int64_t key) {
+    SampleOutput::put(nodes, place, key, faults);
+  };
+  int64_t* first_new = gpu.scratch().take<int64_t>(1);
   Numbering numbering(gpu, UINT64_MAX, 0);
-  numbering.reserve(most, nullptr, 0);
-  numbering.set_keys(seeds.count, nullptr, [=] __device__(int64_t i) {
-    return checked_label(FaultKind::kNegativeSeed, seeds, i, faults);
+  numbering.reserve(seeds.count + ids.count, {});
+  numbering.set_keys({seeds.count}, [=] __device__(int64_t i) {
+    const int64_t key = checked_label(FaultKind::kNegativeSeed, seeds, i, faults);
+    add(i, key);
+    return key;
   });
-  const Offers offers = numbering.open_round(ids.count);
+  const Offers offers = numbering.open_round(ids.count, true);
   for_each(gpu, ids.count + 1, [=] __device__(int64_t i) {
     if (i < ids.count) return offers.make(i, checked_label(FaultKind::kNegativeId, ids, i, faults));
-    counts[0] = ids.count;
-    counts[1] = seeds.count;
+    *first_new = seeds.count;
   });
-  numbering.close_round(offers, counts, counts + 1, counts + 2,
-                        [=] __device__(int64_t i, int64_t place) { local.set(i, place); });
-  for_each(gpu, most + 1, [=, keys = numbering.keys(), total = gpu.counts()] __device__(int64_t i) {
-    if (i < counts[2]) SampleOutput::put(nodes, i, keys[i], faults);
-    if (i == 0) *total = counts[2];
-  });
+  numbering.close_round(
+      offers, nullptr, first_new, add,
+      [=] __device__(int64_t i, int64_t place) { local.set(i, place); },
+      [total = gpu.counts()] __device__(int64_t places) { *total = places; });
 }
 
 void draw_negatives(Gpu& gpu, const graph::DrawNegative& draw) {

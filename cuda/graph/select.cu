@@ -1,89 +1,88 @@
-// Copies neighbour lists. From device memory this is bound by bandwidth: each warp copies an equal
-// share of the edges. From pinned memory PCIe charges per request, so lists are visited in address
-// order, in line-aligned requests with the lanes outside a list masked.
+// Copies neighbour lists. From device memory this is bound by bandwidth: each warp copies a stretch
+// of the edges, through shared memory so that it writes whole lines. From pinned memory PCIe
+// charges per request, so lists are visited in address order, and each line is asked for once, with
+// the lanes outside its lists masked.
 #include <algorithm>
 #include <optional>
 
 #include "cuda/graph/columns.cuh"
 #include "cuda/graph/graph.h"
-#include "cuda/graph/walk.cuh"
-#include "cuda/primitives/faults.cuh"
-#include "cuda/primitives/scan.cuh"
+#include "cuda/primitives/staging.cuh"
 
 namespace gb::cuda {
 namespace {
 
 using graph::EdgeColumn;
-using graph::Segments;
 
-constexpr int kDepth = 4;  // loads in flight per lane; more would spill registers
-constexpr int kBlocksPerMultiprocessor = 4;
+constexpr int kBlocksPerMultiprocessor = 6;
+// Per multiprocessor. Blocks that start in order keep in step.
+constexpr int kMostBlocksQueued = 128;
+constexpr int kStageBytes = 4096;             // per warp, at most
+constexpr int kTurnLines = 16;                // with more, the requests in flight lie too far apart
 constexpr int kLineBytes = 128;               // the largest read that a warp sends as one request
 constexpr int kDefaultPinnedThreads = 16384;  // fills the link on an H100; half does not
 
-// A copier moves one column's values for a lane's kDepth edges, all loads before any store. Each
-// column has a launch of its own: one kernel for all widths would spill its registers.
+// A copier moves one column's values: it loads or stages many, and then stores them. Each column
+// has a launch of its own.
 template <class Word>
 struct CopyWords {
+  using Value = Word;
+
   const Word* from;
   Word* to;
 
-  template <class Edges>
-  __device__ void operator()(const Edges& edges) const {
-    constexpr int kAtOnce = sizeof(Word) <= 8 ? kDepth : kDepth / 2;
-#pragma unroll
-    for (int first = 0; first < kDepth; first += kAtOnce) {
-      Word words[kAtOnce];
-#pragma unroll
-      for (int u = 0; u < kAtOnce; ++u) {
-        if (edges.is_edge(first + u)) words[u] = from[edges.source[first + u]];
-      }
-#pragma unroll
-      for (int u = 0; u < kAtOnce; ++u) {
-        if (edges.is_edge(first + u)) to[edges.slot(first + u)] = words[u];
-      }
-    }
+  __device__ Word load(int64_t source) const { return from[source]; }
+  __device__ void stage_at(Word* place, int64_t source, int64_t) const {
+    stage(place, from + source);
   }
+  __device__ void store(int64_t slot, Word word) const { to[slot] = word; }
   __device__ void finish() const {}
+};
+
+struct WritePositions : CopyWords<int64_t> {
+  __device__ int64_t load(int64_t source) const { return source; }
+  __device__ void stage_at(int64_t* place, int64_t source, int64_t) const { *place = source; }
 };
 
 template <bool kLabels>
 struct ConvertIds {
+  using Value = int64_t;
+
   Ids from;
   Ids to;
   DeviceFaults faults;
   HeldFault<FaultKind::kValueOverflow> overflow{};
 
-  template <class Edges>
-  __device__ void operator()(const Edges& edges) const {
-    int64_t values[kDepth];
-#pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      if (!edges.is_edge(u)) continue;
-      values[u] = from.or_position(kLabels ? edges.segment(u) : edges.source[u]);
+  __device__ int64_t load(int64_t source) const { return from.or_position(source); }
+
+  __device__ void stage_at(int64_t* place, int64_t source, int64_t segment) const {
+    const int64_t i = kLabels ? segment : source;
+    if (!from.present()) {
+      *place = i;
+    } else if (from.wide()) {
+      stage(place, static_cast<const int64_t*>(from.data) + i);
+    } else {  // The upper half stays as it was.
+      stage(reinterpret_cast<int32_t*>(place), static_cast<const int32_t*>(from.data) + i);
     }
-#pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      if (edges.is_edge(u)) to.set_checked(edges.slot(u), values[u], overflow);
-    }
+  }
+
+  __device__ void store(int64_t slot, int64_t id) const {
+    to.set_checked(slot, from.width == 4 ? static_cast<int32_t>(id) : id, overflow);
   }
   __device__ void finish() const { overflow.report(faults); }
 };
 
 struct CopyAnyWidth {
+  using Value = const char*;
+
   Rows from;
   Rows to;
 
-  template <class Edges>
-  __device__ void operator()(const Edges& edges) const {
-#pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      if (!edges.is_edge(u)) continue;
-      const char* source = from.row(edges.source[u]);
-      char* target = to.row(edges.slot(u));
+  __device__ Value load(int64_t source) const { return from.row(source); }
+  __device__ void stage_at(Value* place, int64_t source, int64_t) const { *place = load(source); }
+  __device__ void store(int64_t slot, Value row) const {
 #pragma unroll 1
-      for (int64_t byte = 0; byte < to.row_bytes; ++byte) target[byte] = source[byte];
-    }
+    for (int64_t byte = 0; byte < to.row_bytes; ++byte) to.row(slot)[byte] = row[byte];
   }
   __device__ void finish() const {}
 };
@@ -99,6 +98,8 @@ void with_copier(const EdgeColumn& column, DeviceFaults faults, Use use) {
     return use(ConvertIds<true>{column.from_ids(), column.to_ids(), faults});
   }
   if (column.kind == EdgeColumn::kIds) {
+    if (!column.from_ids().present() && column.to_ids().wide())
+      return use(WritePositions{words_of<int64_t>(column)});
     return use(ConvertIds<false>{column.from_ids(), column.to_ids(), faults});
   }
   const auto addresses =
@@ -117,10 +118,23 @@ void with_copier(const EdgeColumn& column, DeviceFaults faults, Use use) {
 template <class Copier>
 __global__ void __launch_bounds__(kBlock, kBlocksPerMultiprocessor)
     copy_from_device(Segments segments, Copier copier, int64_t capacity) {
+  follow_stream();
   if (segments.edges() > capacity) return;
-  const Share share(segments.steps(), kDepth * kWarp);
-  walk<kDepth>(segments, share.begin, share.end,
-               [&](const Steps<kDepth>& steps) { copier(steps); });
+  constexpr int kValues = std::min<int>(kStageBytes / sizeof(typename Copier::Value), kCopyTurn);
+  __shared__ typename Copier::Value stages[kBlock / kWarp][kValues];
+  auto* values = stages[threadIdx.x / kWarp];
+  walk(segments, kCopyTurn, kValues, [&](const Stretch& stretch) {
+    stretch.for_each_edge([&](int edge, int64_t source, int64_t segment) {
+      copier.stage_at(values + edge, source, segment);
+    });
+    await_staged();
+    const int first = lane() - static_cast<int>(stretch.slot(0) & (kWarp - 1));
+#pragma unroll 4
+    for (int edge = first; edge < stretch.edges(); edge += kWarp) {
+      if (edge >= 0) copier.store(stretch.slot(edge), values[edge]);
+    }
+    __syncwarp();
+  });
   copier.finish();
 }
 
@@ -133,74 +147,87 @@ struct PinnedLists {
   int phase;
 };
 
-// One lane's edges in kDepth lines.
-struct LineEdges {
-  int64_t source[kDepth];
-  int64_t slots[kDepth];
-  int64_t segments[kDepth];
+// The part of one list that lies in one line.
+struct LinePiece {
+  int64_t first_edge = INT64_MIN;  // of the line
+  int64_t shift = 0;
+  unsigned inside = 0;
 
-  __device__ bool is_edge(int u) const { return source[u] >= 0; }
-  __device__ int64_t slot(int u) const { return slots[u]; }
-  __device__ int64_t segment(int u) const { return segments[u]; }
+  __device__ LinePiece(const PinnedLists& lists, const Stretch& stretch) {
+    if (lane() >= stretch.edges()) return;
+    const int list = stretch.list_of(lane());
+    const int64_t segment = lists.order[stretch.segment(list)];
+    first_edge = stretch.source(list, lane()) * kWarp - lists.phase;
+    shift = lists.columns.shifts[segment];
+    const int64_t start = lists.columns.offsets[segment] + shift - first_edge;
+    const int64_t end = lists.columns.offsets[segment + 1] + shift - first_edge;
+    inside = kAllLanes << larger<int64_t>(start, 0) & kAllLanes >> larger<int64_t>(kWarp - end, 0);
+  }
 };
 
-// Each lane describes one line, and the warp then reads the lines one after another.
+// Each lane describes one piece. The warp reads each line once, for all the pieces that share it.
 template <class Copier>
-__device__ void copy_lines(const PinnedLists& lists, const Steps<1>& line, const Copier& copier) {
-  int64_t segment = 0;
-  int64_t first_edge = 0;
-  int64_t edge_to_slot = 0;
-  unsigned inside = 0;
-  if (line.is_edge(0)) {
-    segment = lists.order[line.segment(0)];
-    first_edge = line.source[0] * kWarp - lists.phase;
-    const int64_t start = lists.columns.starts[segment];
-    edge_to_slot = lists.columns.offsets[segment] - start;
-    const int64_t end = lists.columns.offsets[segment + 1] - edge_to_slot;
-    inside = kAllLanes << larger<int64_t>(start - first_edge, 0) &
-             kAllLanes >> larger<int64_t>(first_edge + kWarp - end, 0);
-  }
-  for (unsigned waiting = __ballot_sync(kAllLanes, inside != 0); waiting != 0;) {
-    LineEdges edges;
+__device__ void copy_lines(const LinePiece& piece, const Copier& copier) {
+  constexpr int kLines = sizeof(typename Copier::Value) <= 4 ? 8 : 4;  // in flight
+  const unsigned sharing = __match_any_sync(kAllLanes, piece.first_edge);
+  for (unsigned waiting = __ballot_sync(kAllLanes, piece.inside != 0); waiting != 0;) {
+    typename Copier::Value values[kLines];
+    unsigned pieces[kLines];
 #pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      const int owner = __ffs(static_cast<int>(waiting)) - 1;
-      const int64_t edge = from_lane(first_edge, owner) + lane();
-      const bool mine = (from_lane(inside, owner) >> lane() & 1) != 0 && waiting != 0;
-      edges.source[u] = mine ? edge : -1;
-      edges.slots[u] = edge + from_lane(edge_to_slot, owner);
-      edges.segments[u] = from_lane(segment, owner);
-      waiting &= waiting - 1;
+    for (int u = 0; u < kLines; ++u) {
+      pieces[u] = waiting & from_lane(sharing, first_of(waiting));
+      const int64_t edge = from_lane(piece.first_edge, first_of(waiting)) + lane();
+      const unsigned wanted = warp_or((pieces[u] >> lane() & 1) != 0 ? piece.inside : 0);
+      // With the gaps between pieces, or the request would be split.
+      if (wanted >> lane() != 0 && wanted << (kWarp - 1 - lane()) != 0)
+        values[u] = copier.load(edge);
+      waiting &= ~pieces[u];
     }
-    copier(edges);
+#pragma unroll
+    for (int u = 0; u < kLines; ++u) {
+      for (; pieces[u] != 0; pieces[u] &= pieces[u] - 1) {
+        const int64_t slot =
+            from_lane(piece.first_edge - piece.shift, first_of(pieces[u])) + lane();
+        if ((from_lane(piece.inside, first_of(pieces[u])) >> lane() & 1) != 0)
+          copier.store(slot, values[u]);
+      }
+    }
   }
 }
 
-// Warps take turns along the lines, so that the requests in flight stay close together.
 template <class Copier>
 __global__ void copy_from_pinned(PinnedLists lists, Copier copier, int64_t capacity) {
+  follow_stream();
   if (lists.columns.edges() > capacity) return;
-  const int64_t steps = lists.lines.steps();
-  for (int64_t begin = warp_index() * kWarp; begin < steps; begin += thread_count()) {
-    walk<1>(lists.lines, begin, smaller(steps, begin + kWarp),
-            [&](const Steps<1>& line) { copy_lines(lists, line, copier); });
-  }
+  walk(lists.lines, kTurnLines, kTurnLines,
+       [&](const Stretch& stretch) { copy_lines(LinePiece(lists, stretch), copier); });
   copier.finish();
 }
 
-PinnedLists find_lines(Gpu& gpu, const Segments& columns, VisitOrder order, const Rows& pinned) {
+PinnedLists find_lines(Gpu& gpu, const Segments& columns, VisitOrder order, const Rows& pinned,
+                       int64_t capacity) {
   const auto misalignment = reinterpret_cast<uintptr_t>(pinned.data) % kLineBytes;
   const auto phase = static_cast<int>(misalignment / pinned.stride % kWarp);
   int64_t* offsets = gpu.scratch().take<int64_t>(columns.count + 1);
-  int64_t* first_lines = gpu.scratch().take<int64_t>(columns.count);
-  scan_sizes(gpu, columns.count, offsets, [=] __device__(int64_t rank) {
-    const int64_t i = order[rank];
-    const int64_t start = columns.starts[i] + phase;
-    const int64_t size = columns.offsets[i + 1] - columns.offsets[i];
-    first_lines[rank] = start / kWarp;
-    return size == 0 ? 0 : ceil_div(start + size, kWarp) - start / kWarp;
-  });
-  return {columns, {offsets, first_lines, columns.count}, order, phase};
+  int64_t* shifts = gpu.scratch().take<int64_t>(columns.count);
+  // A list has at most two partial lines, and a step to open it.
+  const auto landmarks = Landmarks::take(gpu, capacity / kWarp + 3 * columns.count, kTurnLines);
+  running_sums(
+      gpu, {columns.count},
+      [=] __device__(int64_t rank) {
+        const int64_t i = order[rank];
+        const int64_t start = columns.offsets[i] + columns.shifts[i] + phase;
+        const int64_t size = columns.offsets[i + 1] - columns.offsets[i];
+        return graph::Span{start / kWarp,
+                           size == 0 ? 0 : ceil_div(start + size, kWarp) - start / kWarp};
+      },
+      [=] __device__(int64_t rank, int64_t offset, graph::Span lines) {
+        offsets[rank] = offset;
+        shifts[rank] = lines.start - offset;
+        landmarks.mark(rank, offset, lines.size);
+      },
+      [=] __device__(int64_t count, int64_t lines) { offsets[count] = lines; });
+  return {columns, {offsets, shifts, columns.count, landmarks}, order, phase};
 }
 
 bool crosses_pcie(const EdgeColumn& column) {
@@ -213,13 +240,14 @@ void copy_edges(Gpu& gpu, const Segments& segments, std::span<const EdgeColumn> 
                 int64_t capacity, VisitOrder order, int max_pinned_threads) {
   if (segments.count == 0 || capacity == 0) return;
   const Grid device_grid{
-      blocks_for(gpu, capacity + segments.count, kBlock * kDepth, kBlocksPerMultiprocessor)};
+      blocks_for(gpu, capacity + segments.count, kBlock / kWarp * kCopyTurn, kMostBlocksQueued)};
   const int threads = max_pinned_threads > 0 ? max_pinned_threads : kDefaultPinnedThreads;
   const int block = std::clamp(threads / kWarp * kWarp, kWarp, kBlock);
   const Grid pinned_grid{std::max(threads / block, 1), block};
   std::optional<PinnedLists> lists;
   for (const EdgeColumn& column : columns) {
-    if (crosses_pcie(column) && !lists) lists = find_lines(gpu, segments, order, column.from);
+    if (crosses_pcie(column) && !lists)
+      lists = find_lines(gpu, segments, order, column.from, capacity);
     with_copier(column, DeviceFaults(gpu), [&]<class Copier>(const Copier& copier) {
       if (crosses_pcie(column)) {
         launch(gpu, copy_from_pinned<Copier>, pinned_grid, *lists, copier, capacity);
@@ -235,7 +263,9 @@ void select(Gpu& gpu, const graph::SelectJob& job) {
                          std::any_of(job.columns.begin(), job.columns.end(), crosses_pcie);
   const VisitOrder order =
       over_pcie ? address_order(gpu, job.nodes, job.graph.num_dst) : VisitOrder{};
-  const Segments segments = find_columns(gpu, job.graph, job.nodes, order, job.out);
+  const int64_t most_steps = job.out.wants_edges() ? job.out.capacity + job.nodes.count : 0;
+  const Segments segments = find_columns(gpu, job.graph, job.nodes, order, job.out,
+                                         Landmarks::take(gpu, most_steps, kCopyTurn));
   copy_edges(gpu, segments, job.columns, job.out.capacity, order, job.max_pinned_threads);
 }
 

@@ -1,10 +1,9 @@
-// Induced subgraph in two passes over the requested lists, with the same share for each warp: one
-// counts the edges kept and one writes them. Lookups bound it, so each block holds the node set's
-// Bloom filter in shared memory and only the ids that pass it reach the table.
+// Induced subgraph in one pass over the requested lists. Lookups bound it, so each block holds the
+// node set's Bloom filter in shared memory. The few ids that pass it queue up there, and reach the
+// table with every lane busy. A block then learns from the tiles before it where its edges go.
 #include "cuda/graph/columns.cuh"
 #include "cuda/graph/graph.h"
-#include "cuda/graph/walk.cuh"
-#include "cuda/primitives/faults.cuh"
+#include "cuda/primitives/staging.cuh"
 #include "graph/node_map.h"
 
 namespace gb::cuda {
@@ -12,129 +11,208 @@ namespace {
 
 using graph::NodeMap;
 
-constexpr int kDepth = 4;
-constexpr int kThreads = 1024;
-constexpr int64_t kMaxFilterBytes = 128 << 10;
+constexpr int kMostThreads = 1024;
+constexpr int64_t kMostFilterBytes = 96 << 10;  // more leaves too little L1 cache
+constexpr int kAtOnce = 4;                      // lookups in flight per lane
+constexpr int64_t kMarkedSteps = 1 << 25;       // later stretches search for their lists
+constexpr int kQueueBytes = 2048;               // of ids, per warp
+constexpr int kSlotsPerNode = 6;                // a warp waits for its longest run of probes
 
-struct Scan {
+struct Sieve {
   graph::Csc graph;
-  graph::Segments segments;
+  Segments segments;
   Ids selected;  // the lists copied end to end, if the graph's own are across PCIe
   NodeMap map;
   DeviceFaults faults;
 };
 
-// Calls visit(steps, ids, places) over this warp's share; a place is NodeMap::kAbsent for an edge
-// that is not kept.
-template <class Id, class Visit>
-__device__ void look_up_share(const Scan& scan, Visit visit) {
-  extern __shared__ uint4 shared_filter[];
-  const Share share(scan.segments.steps(), kDepth * kWarp);
-  if (blockIdx.x * (kThreads / kWarp) * share.size >= scan.segments.steps()) return;
-  for (int i = threadIdx.x; i < scan.map.filter_bytes() / sizeof(uint4); i += kThreads) {
-    shared_filter[i] = reinterpret_cast<const uint4*>(scan.map.filter())[i];
-  }
-  __syncthreads();
+// One warp's edges, in order. Each stage keeps some of them, in place.
+template <class Id>
+struct Queue {
+  static constexpr int kSize = kQueueBytes / sizeof(Id);
 
-  const bool copied = scan.selected.present();
-  const auto* sources = static_cast<const Id*>((copied ? scan.selected : scan.graph.indices).data);
-  walk<kDepth>(scan.segments, share.begin, share.end, [&](const Steps<kDepth>& steps) {
-    Id ids[kDepth];
-    uint64_t probed[kDepth];
-    bool passed[kDepth];
-    int32_t places[kDepth];
-#pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      ids[u] = steps.is_edge(u) ? sources[copied ? steps.slot(u) : steps.source[u]] : 0;
+  Id values[kSize];  // each one's source, and then its place
+  uint16_t edges[kSize];
+
+  __device__ void push(int& count, bool wanted, Id value, int edge) {
+    const unsigned votes = __ballot_sync(kAllLanes, wanted);
+    if (wanted) {
+      values[count + __popc(votes & lanes_below())] = value;
+      edges[count + __popc(votes & lanes_below())] = static_cast<uint16_t>(edge);
     }
-#pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      const uint32_t code = NodeMap::hash(ids[u]);
-      passed[u] = steps.is_edge(u) &&
-                  scan.map.may_hold(reinterpret_cast<const uint32_t*>(shared_filter), code);
-      if (passed[u]) probed[u] = *scan.map.first_probe(code);
+    count += __popc(votes);
+  }
+
+  __device__ int count_before(int edge, int count) const {
+    int low = 0;
+    while (low < count) {
+      const int middle = (low + count) / 2;
+      edges[middle] < edge ? low = middle + 1 : count = middle;
     }
-#pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      places[u] = passed[u] ? scan.map.resolve(ids[u], probed[u]) : NodeMap::kAbsent;
-    }
-    visit(steps, ids, places);
+    return low;
+  }
+};
+
+template <class Id>
+__device__ void prefetch_edges(const Sieve& sieve, const Stretch& stretch) {
+  const int edge = min(lane() * Queue<Id>::kSize / kWarp, stretch.edges() - 1);
+  if (edge >= 0) prefetch(sieve.graph.indices.address(stretch.source(stretch.list_of(edge), edge)));
+}
+
+// Bad ids pass too, so that they are reported outside this loop.
+template <class Id>
+__device__ int filter_edges(const Sieve& sieve, const uint32_t* filter, const Stretch& stretch,
+                            Queue<Id>& queue) {
+  using Unsigned = std::make_unsigned_t<Id>;
+  const bool copied = sieve.selected.present();
+  const auto* ids = static_cast<const Id*>((copied ? sieve.selected : sieve.graph.indices).data);
+  stretch.for_each_edge([&](int edge, int64_t source, int64_t) {
+    stage(queue.values + edge, ids + (copied ? stretch.slot(edge) : source));
   });
+  await_staged();
+  const auto limit = static_cast<Unsigned>(
+      smaller<uint64_t>(sieve.graph.num_src, Unsigned{1} << (8 * sizeof(Id) - 1)));
+  int count = 0;
+  for (int first = lane(); first - lane() < stretch.edges(); first += kAtOnce * kWarp) {
+    Id read[kAtOnce];
+    bool passes[kAtOnce];
+#pragma unroll
+    for (int u = 0; u < kAtOnce; ++u) {
+      read[u] = queue.values[first + u * kWarp];
+      const auto id = static_cast<Unsigned>(read[u]);
+      passes[u] = (sieve.map.may_hold(filter, NodeMap::hash(id)) | (id >= limit)) &
+                  (first + u * kWarp < stretch.edges());
+    }
+    __syncwarp();
+#pragma unroll
+    for (int u = 0; u < kAtOnce; ++u) queue.push(count, passes[u], read[u], first + u * kWarp);
+  }
+  __syncwarp();
+  return count;
 }
 
 template <class Id>
-__global__ void __launch_bounds__(kThreads) count_kept(Scan scan, int64_t* kept_by_warp) {
-  int64_t kept = 0;
-  const HeldFault<FaultKind::kNeighbourRange> bad_neighbour{};
-  look_up_share<Id>(scan, [&](const Steps<kDepth>& steps, const Id* ids, const int32_t* places) {
+__device__ int confirm_edges(const Sieve& sieve, const Stretch& stretch, Queue<Id>& queue,
+                             int count) {
+  int kept = 0;
+  for (int first = lane(); first - lane() < count; first += kAtOnce * kWarp) {
+    Id ids[kAtOnce];
+    int edges[kAtOnce];
+    uint64_t probed[kAtOnce];
 #pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      kept += places[u] != NodeMap::kAbsent;
-      scan.graph.check_neighbour(steps.source[u], ids[u], bad_neighbour);
+    for (int u = 0; u < kAtOnce; ++u) {
+      const int i = min(first + u * kWarp, count - 1);
+      edges[u] = queue.edges[i];
+      ids[u] = queue.values[i];
+      probed[u] = *sieve.map.first_probe(NodeMap::hash(ids[u]));
     }
-  });
-  bad_neighbour.report(scan.faults, scan.graph.num_src);
-  kept = warp_sum(kept);
-  if (lane() == 0) kept_by_warp[warp_index()] = kept;
-}
-
-// The edges kept by all warps before this one.
-__device__ int64_t kept_before(const int64_t* kept_by_warp) {
-  constexpr int kWarps = kThreads / kWarp;
-  __shared__ int64_t earlier_blocks[kWarps];
-  const int warp = threadIdx.x / kWarp;
-  int64_t sum = 0;
-  for (int i = threadIdx.x; i < blockIdx.x * kWarps; i += kThreads) sum += kept_by_warp[i];
-  sum = warp_sum(sum);
-  if (lane() == 0) earlier_blocks[warp] = sum;
-  __syncthreads();
-  return warp_sum((lane() < kWarps ? earlier_blocks[lane()] : 0) +
-                  (lane() < warp ? kept_by_warp[blockIdx.x * kWarps + lane()] : 0));
-}
-
-template <class Id>
-__global__ void __launch_bounds__(kThreads)
-    write_kept(Scan scan, const int64_t* kept_by_warp, graph::CscOutput out, int64_t* total) {
-  int64_t base = kept_before(kept_by_warp);
-  if (thread_index() == thread_count() - 1) {
-    const int64_t edges = base + kept_by_warp[warp_index()];
-    out.indptr.set(scan.segments.count, edges);
-    *total = edges;
-  }
-  const HeldFault<FaultKind::kValueOverflow> overflow{};
-  look_up_share<Id>(scan, [&](const Steps<kDepth>& steps, const Id*, const int32_t* places) {
+    __syncwarp();
 #pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      const unsigned kept = __ballot_sync(kAllLanes, places[u] != NodeMap::kAbsent);
-      const int64_t slot = base + __popc(kept & lanes_below());
-      base += __popc(kept);
-      if (steps.opens[u]) out.indptr.set(steps.segment(u), slot);
-      if (places[u] == NodeMap::kAbsent || slot >= out.capacity) continue;
-      if (out.indices.present()) out.indices.set(slot, places[u]);
-      if (out.edge_ids.present()) {
-        out.edge_ids.set_checked(slot, scan.graph.edge_ids.or_position(steps.source[u]), overflow);
+    for (int u = 0; u < kAtOnce; ++u) {
+      if (first - lane() + u * kWarp >= count) break;
+      int32_t place = NodeMap::kAbsent;
+      if (!in_range(ids[u], sieve.graph.num_src)) {
+        sieve.graph.check_neighbour(stretch.source(stretch.list_of(edges[u]), edges[u]), ids[u],
+                                    sieve.faults);
+      } else if (first + u * kWarp < count) {
+        place = sieve.map.resolve(ids[u], probed[u]);
       }
+      queue.push(kept, place != NodeMap::kAbsent, place, edges[u]);
     }
-  });
-  overflow.report(scan.faults);
+  }
+  __syncwarp();
+  return kept;
 }
 
-NodeMap build_map(Gpu& gpu, const graph::Csc& graph, const Ids& nodes) {
-  int64_t filter_bytes = kMaxFilterBytes;
-  while (filter_bytes >= gpu.traits().max_shared_bytes) filter_bytes /= 2;
-  NodeMap map(nodes, graph.num_src, filter_bytes);
-  char* storage = gpu.scratch().take<char>(map.storage_bytes());
-  gpu.fill(storage, 0xff, map.storage_bytes());
-  map.attach(storage);
-  const DeviceFaults faults(gpu);
-  for_each(gpu, nodes.count, [=] __device__(int64_t i) {
-    if (graph.check_node(i, nodes[i], faults)) map.insert(i, faults);
-  });
-  return map;
+template <class Id>
+__device__ void write_edges(const Sieve& sieve, const Stretch& stretch, const Queue<Id>& queue,
+                            int kept, const graph::CscOutput& out, int64_t base) {
+  for (int list = lane(); list < stretch.lists_opened(); list += kWarp) {
+    out.indptr.set(stretch.segment(list),
+                   base + queue.count_before(stretch.first_edge(list), kept));
+  }
+  if (base + kept > out.capacity) return;
+  for (int i = lane(); i < kept; i += kWarp) {
+    if (out.indices.present()) out.indices.set(base + i, queue.values[i]);
+    if (!out.edge_ids.present()) continue;
+    const int64_t source = stretch.source(stretch.list_of(queue.edges[i]), queue.edges[i]);
+    out.edge_ids.set_checked(base + i, sieve.graph.edge_ids.or_position(source), sieve.faults);
+  }
 }
 
-// Both passes would cross PCIe, so pinned lists are fetched once. Their size costs a wait.
-Ids fetch_lists(Gpu& gpu, const Ids& indices, const graph::Segments& segments, VisitOrder order) {
+// Blocks draw tiles in order, so a tile waits only for tiles that are running.
+struct Tiles {
+  Chain chain;
+  unsigned* last_drawn;  // starts with all bits set
+  int64_t most_steps;
+};
+
+template <class Id>
+__global__ void __launch_bounds__(kMostThreads)
+    sieve_lists(const __grid_constant__ Sieve sieve, Tiles tiles,
+                const __grid_constant__ graph::CscOutput out, int64_t* total) {
+  follow_stream();
+  extern __shared__ uint4 shared[];
+  __shared__ unsigned drawn;
+  const int64_t steps = sieve.segments.steps();
+  const int64_t tile_steps = blockDim.x / kWarp * Queue<Id>::kSize;
+  if (steps > tiles.most_steps) {
+    return sieve.faults.raise(
+        {FaultKind::kColumnsOverlap, 0, sieve.segments.edges(), sieve.graph.num_edges});
+  }
+  if (blockIdx.x * tile_steps >= steps) return;
+  const auto draw = [&] { return threadIdx.x == 0 ? atomicAdd(tiles.last_drawn, 1) + 1 : 0; };
+  const auto stretch_of = [&](int64_t tile) {
+    const int64_t begin =
+        smaller(tile * tile_steps + threadIdx.x / kWarp * Queue<Id>::kSize, steps);
+    const auto size = static_cast<int>(smaller<int64_t>(steps - begin, Queue<Id>::kSize));
+    return Stretch(sieve.segments, begin, size,
+                   size > 0 ? sieve.segments.opened_before(begin) : sieve.segments.count);
+  };
+  unsigned next = draw();
+  const auto filter_parts = static_cast<int>(sieve.map.filter_bytes() / sizeof(uint4));
+#pragma unroll 8
+  for (int i = threadIdx.x; i < filter_parts; i += blockDim.x) {
+    shared[i] = __ldg(reinterpret_cast<const uint4*>(sieve.map.filter()) + i);
+  }
+  auto& queue = reinterpret_cast<Queue<Id>*>(shared + filter_parts)[threadIdx.x / kWarp];
+
+  if (threadIdx.x == 0) drawn = next;
+  __syncthreads();
+  next = drawn;
+  __syncthreads();
+  for (int64_t tile = next; tile * tile_steps < steps; tile = next) {
+    const Stretch stretch = stretch_of(tile);
+    const int passed =
+        filter_edges(sieve, reinterpret_cast<const uint32_t*>(shared), stretch, queue);
+    next = draw();
+    const int kept = confirm_edges(sieve, stretch, queue, passed);
+    if (threadIdx.x == 0) drawn = next;
+    // All blocks go in step, so memory would idle while they wait for each other.
+    const Offsets offsets = tiles.chain.place(tile, kept, [&] {
+      next = drawn;
+      if (!sieve.selected.present()) prefetch_edges<Id>(sieve, stretch_of(next));
+    });
+    write_edges(sieve, stretch, queue, kept, out, offsets.own);
+    if (threadIdx.x == 0 && (tile + 1) * tile_steps >= steps) {
+      out.indptr.set(sieve.segments.count, *total = offsets.end);
+    }
+  }
+}
+
+// Both the filter and the queues shrink on GPUs with less shared memory.
+Grid plan_blocks(const Gpu& gpu, int64_t& filter_bytes) {
+  constexpr int64_t kStaticBytes = 1 << 10;
+  const int64_t room = gpu.traits().max_shared_bytes - kStaticBytes;
+  for (filter_bytes = kMostFilterBytes; 2 * filter_bytes > room;) filter_bytes /= 2;
+  Grid grid{gpu.traits().multiprocessors, kMostThreads};
+  while (filter_bytes + (grid.shared_bytes = grid.threads / kWarp * sizeof(Queue<int32_t>)) > room)
+    grid.threads /= 2;
+  return grid;
+}
+
+// Pinned lists are fetched by the select, which asks the link for fewer lines. It costs a wait.
+Ids fetch_lists(Gpu& gpu, const Ids& indices, const Segments& segments, VisitOrder order) {
   gpu.wait();
   const int64_t edges = gpu.counts()[0];
   const Ids copy{gpu.scratch().take<char>(checked_bytes(edges, indices.width)), edges,
@@ -144,29 +222,37 @@ Ids fetch_lists(Gpu& gpu, const Ids& indices, const graph::Segments& segments, V
   return copy;
 }
 
-template <class Id>
-void filter_edges(Gpu& gpu, const Scan& scan, const graph::CscOutput& out) {
-  const Grid grid{gpu.traits().multiprocessors, kThreads, scan.map.filter_bytes()};
-  int64_t* kept_by_warp = gpu.scratch().take<int64_t>(grid.blocks * kThreads / kWarp);
-  launch(gpu, count_kept<Id>, grid, scan, kept_by_warp);
-  launch(gpu, write_kept<Id>, grid, scan, kept_by_warp, out, gpu.counts());
-}
-
 }  // namespace
 
 void subgraph(Gpu& gpu, const graph::Csc& graph, const Ids& nodes, const graph::CscOutput& out) {
+  if (nodes.count == 0) {
+    find_columns(gpu, graph, nodes, {}, out, {});
+    return;
+  }
+  const DeviceFaults faults(gpu);
+  int64_t filter_bytes = 0;
+  Grid grid = plan_blocks(gpu, filter_bytes);
+  NodeMap map(nodes, graph.num_src, kSlotsPerNode, filter_bytes);
+  grid.shared_bytes += map.filter_bytes();
+  char* storage = gpu.scratch().take<char>(map.storage_bytes() + 16);
+  fill_words(gpu, storage, ~0U, map.storage_bytes() + 16);
+  map.attach(storage);
+
   const bool over_pcie = graph.indptr.pinned() || graph.indices.pinned();
   const VisitOrder order = over_pcie ? address_order(gpu, nodes, graph.num_dst) : VisitOrder{};
-  const graph::Segments segments = find_columns(gpu, graph, nodes, order, {});
-  const NodeMap map = build_map(gpu, graph, nodes);
+  const int stretch_steps = kQueueBytes / graph.indices.width;
+  const Landmarks landmarks = Landmarks::take(gpu, kMarkedSteps, stretch_steps);
+  const Segments segments =
+      find_columns(gpu, graph, nodes, order, {}, landmarks, [=] __device__(int64_t i) {
+        if (in_range(nodes[i], graph.num_dst)) map.insert(i, faults);
+      });
   const Ids selected =
       graph.indices.pinned() ? fetch_lists(gpu, graph.indices, segments, order) : Ids{};
-  const Scan scan{graph, segments, selected, map, DeviceFaults(gpu)};
-  if (graph.indices.wide()) {
-    filter_edges<int64_t>(gpu, scan, out);
-  } else {
-    filter_edges<int32_t>(gpu, scan, out);
-  }
+  const int64_t most_steps = graph.num_edges + nodes.count;
+  const Tiles tiles{Chain(gpu, ceil_div(most_steps, grid.threads / kWarp * stretch_steps)),
+                    reinterpret_cast<unsigned*>(storage + map.storage_bytes()), most_steps};
+  launch(gpu, graph.indices.wide() ? sieve_lists<int64_t> : sieve_lists<int32_t>, grid,
+         Sieve{graph, segments, selected, map, faults}, tiles, out, gpu.counts());
 }
 
 }  // namespace gb::cuda

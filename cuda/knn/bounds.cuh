@@ -31,13 +31,15 @@ struct alignas(16) QueryTerms {
 
 class Bounds {
  public:
-  Bounds(gb_metric metric, const knn::Vectors& data)
+  Bounds(gb_metric metric, const knn::Vectors& data, bool on_hopper)
       : metric_(metric),
         recoded_(data.dtype == GB_FLOAT32),
         rounding_(static_cast<float>(data.dims / 8 + 32) * 0x1p-24F) {
-    // Each 16-term step may truncate its 17 addends and its sum. Integer sums are exact.
+    // Each 16-term step may truncate its 17 addends and its sum. Hopper keeps two more bits of
+    // each addend. Integer sums are exact.
+    const float per_term = on_hopper ? 0x1.8p-25F : 0x1.4p-23F;
     const bool floats = recoded_ || data.dtype == GB_FLOAT16;
-    const float summing = floats ? static_cast<float>(round_up(data.dims, 16)) * 0x1.4p-23F : 0;
+    const float summing = floats ? static_cast<float>(round_up(data.dims, 16)) * per_term : 0;
     const float coding = recoded_ ? 0x1.04p-10F : 0;  // two fp16 roundings, and 1.5% to spare
     epsilon_ = coding + summing + rounding_;
   }

@@ -2,9 +2,9 @@
 // cache.
 #include <cuda_fp16.h>
 
-#include "cuda/knn/bounds.cuh"
 #include "cuda/knn/elements.cuh"
 #include "cuda/knn/knn.h"
+#include "cuda/knn/passes.cuh"
 
 namespace gb::cuda {
 namespace {
@@ -16,9 +16,48 @@ constexpr float kLongest = 0x1p36F;         // the terms of a bound then stay wi
 template <class Element>
 constexpr float kShortest = std::is_same_v<Element, knn::Half> ? 0x1p-14F : 1 / kLongest;
 
-template <class Element, bool kByFours>
+// A row has some lanes of a warp, or a whole block.
+__device__ float2 sum_over_row(float2 own, int row_lanes) {
+  for (int step = min(row_lanes, kWarp) / 2; step > 0; step /= 2) {
+    own.x += __shfl_xor_sync(kAllLanes, own.x, step);
+    own.y += __shfl_xor_sync(kAllLanes, own.y, step);
+  }
+  if (row_lanes <= kWarp) return own;
+  __shared__ float2 by_warp[kBlock / kWarp];
+  if (lane() == 0) by_warp[threadIdx.x / kWarp] = own;
+  __syncthreads();
+  float2 all{};
+  for (const float2& sums : by_warp) all = {all.x + sums.x, all.y + sums.y};
+  return all;
+}
+
+struct KeepNorms {
+  float* norms;
+
+  __device__ void begin() const {}
+  __device__ void operator()(int64_t row, float norm) const { norms[row] = norm; }
+};
+
+struct StartQueries {
+  Start start;
+
+  __device__ void begin() const {
+    for (int64_t i = thread_index(); i < start.counter_count; i += thread_count())
+      start.counters[i] = 0;
+  }
+  __device__ void operator()(int64_t query, float norm) const {
+    const Candidates& candidates = start.candidates;
+    start.operands.terms[query] = start.operands.bounds.query(norm);
+    if (candidates.counts != nullptr)
+      candidates.counts[query] = isinf(norm) ? candidates.capacity + 1 : 0;
+  }
+};
+
+template <class Element, bool kByFours, class UseNorm>
 __global__ void __launch_bounds__(kBlock)
-    encode_rows(knn::Vectors data, knn::Codes codes, Ids chosen, int row_lanes) {
+    encode_rows(knn::Vectors data, knn::Codes codes, Ids chosen, int row_lanes, UseNorm use_norm) {
+  follow_stream();
+  use_norm.begin();
   constexpr bool kRecoded = std::is_same_v<Element, float>;
   const int64_t index = thread_index() / row_lanes;
   const bool active = index < chosen.count;
@@ -43,14 +82,13 @@ __global__ void __launch_bounds__(kBlock)
       magnitudes += fmaf(value, 0, fabsf(centred));
     }
   }
-  for (int step = row_lanes / 2; step > 0; step /= 2) {
-    squares += __shfl_xor_sync(kAllLanes, squares, step);
-    magnitudes += __shfl_xor_sync(kAllLanes, magnitudes, step);
-  }
+  const float2 sums = sum_over_row({squares, magnitudes}, row_lanes);
+  squares = sums.x;
+  magnitudes = sums.y;
   float norm = sqrtf(squares);
   const bool tame = norm >= kShortest<Element> && norm <= kLongest;
   if (!tame) norm = magnitudes > 0 ? INFINITY : magnitudes;
-  if (active && first == 0) codes.norms[row] = norm;
+  if (active && first == 0) use_norm(row, norm);
   if (codes.rows.data == data.rows.data) return;
 
   const float scale = kCodeLength / norm;
@@ -71,26 +109,31 @@ __global__ void __launch_bounds__(kBlock)
   }
 }
 
-// The architecture that the kernels were compiled for, which PTX can leave behind the GPU's own.
-int compiled_architecture() {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, encode_rows<float, true>), "load a kernel");
-  return attributes.ptxVersion;
+template <class UseNorm>
+void encode_with(Gpu& gpu, const knn::Vectors& data, const knn::Codes& codes, const Ids& chosen,
+                 UseNorm use_norm) {
+  const int row_lanes = data.dims > 2048 ? kBlock : data.dims > 512 ? kWarp : kRowLanes;
+  with_layout(data.dtype, reads_by_fours(data), [&]<class Element>(Element, auto by_fours) {
+    launch(gpu, encode_rows<Element, by_fours(), UseNorm>,
+           {ceil_div(chosen.count * row_lanes, kBlock)}, data, codes, chosen, row_lanes, use_norm);
+  });
 }
 
 }  // namespace
 
-bool can_use_tensor_cores(const Gpu&, const knn::Vectors& data) {
-  return data.dims <= kMostTensorDims && data.count() <= INT32_MAX && compiled_architecture() >= 80;
+bool can_use_tensor_cores(const Gpu& gpu, const knn::Vectors& data) {
+  return data.dims <= kMostTensorDims && data.count() <= INT32_MAX &&
+         gpu.traits().code_architecture >= 80;
 }
 
 void encode(Gpu& gpu, const knn::Vectors& data, const knn::Codes& codes, const Ids& rows) {
-  const Ids chosen = rows.present() ? rows : Ids{nullptr, data.count()};
-  const int row_lanes = data.dims > 512 ? kWarp : kRowLanes;
-  with_layout(data.dtype, reads_by_fours(data), [&]<class Element>(Element, auto by_fours) {
-    launch(gpu, encode_rows<Element, by_fours()>, {ceil_div(chosen.count * row_lanes, kBlock)},
-           data, codes, chosen, row_lanes);
-  });
+  encode_with(gpu, data, codes, rows.present() ? rows : Ids{nullptr, data.count()},
+              KeepNorms{codes.norms});
+}
+
+void encode_queries(Gpu& gpu, const knn::Vectors& queries, const knn::Codes& codes,
+                    const Start& start) {
+  encode_with(gpu, queries, codes, {nullptr, queries.count()}, StartQueries{start});
 }
 
 }  // namespace gb::cuda

@@ -11,6 +11,7 @@ using knn::Neighbour;
 using knn::ScanJob;
 
 constexpr int kRound = kBlock;  // the most entries offered between two checks for room
+constexpr int64_t kShortRowBytes = 2048;
 constexpr int64_t kMostSharedEntries = 2048;
 
 template <gb_metric kMetric, bool kByFours, class Element>
@@ -66,8 +67,8 @@ class TopK {
   // From other blocks too, hence past the L1 cache.
   __device__ void offer_results(const Neighbour* results, int64_t count) {
     for (int64_t first = 0; first < count; first += kRound) {
-      if (first + threadIdx.x < count) {
-        const Neighbour* result = results + first + threadIdx.x;
+      for (int64_t i = first + threadIdx.x; i < smaller(count, first + kRound); i += blockDim.x) {
+        const Neighbour* result = results + i;
         offer({__ldcg(&result->key), __ldcg(reinterpret_cast<const long long*>(&result->id))});
       }
       end_round();
@@ -79,7 +80,8 @@ class TopK {
   __device__ void offer_rows(const ScanJob& job, int64_t query, int count, RowAt row_at) {
     const Element* values = job.queries.row<Element>(query);
     const int64_t dims = job.data.dims;
-    for (int i = threadIdx.x / kRowLanes; i - lane() / kRowLanes < count; i += kBlock / kRowLanes) {
+    for (int i = threadIdx.x / kRowLanes; i - lane() / kRowLanes < count;
+         i += blockDim.x / kRowLanes) {
       const int64_t row = row_at(min(i, count - 1));
       const int64_t id = job.id_of(row);
       const bool wanted = i < count && job.allow.allows(id);
@@ -96,7 +98,7 @@ class TopK {
 
   __device__ void write(Neighbour* results) {
     const int64_t count = keep_best(*count_);
-    for (int64_t i = threadIdx.x; i < k_; i += kBlock) {
+    for (int64_t i = threadIdx.x; i < k_; i += blockDim.x) {
       results[i] = i < count ? entries_[i] : Neighbour::none();
     }
   }
@@ -113,15 +115,27 @@ class TopK {
     if (count + kRound > capacity_) keep_best(count);
   }
 
-  // A bitonic sort.
-  __device__ int64_t keep_best(int64_t count) {
+  // Each thread counts the entries before its own: two barriers, where a bitonic sort takes twenty.
+  __device__ void sort_few(int count) {
+    const Neighbour own = threadIdx.x < count ? entries_[threadIdx.x] : Neighbour::none();
+    int place = 0;
+    for (int i = 0; i < count && threadIdx.x < count; ++i) {
+      place += i < threadIdx.x ? !(own < entries_[i]) : entries_[i] < own;
+    }
+    __syncthreads();
+    if (threadIdx.x < count) entries_[place] = own;
+    __syncthreads();
+  }
+
+  __device__ void sort_bitonic(int64_t count) {
     int64_t size = 1;
     while (size < count) size *= 2;
-    for (int64_t i = count + threadIdx.x; i < size; i += kBlock) entries_[i] = Neighbour::none();
+    for (int64_t i = count + threadIdx.x; i < size; i += blockDim.x)
+      entries_[i] = Neighbour::none();
     __syncthreads();
     for (int64_t run = 2; run <= size; run *= 2) {
       for (int64_t gap = run / 2; gap > 0; gap /= 2) {
-        for (int64_t pair = threadIdx.x; pair < size / 2; pair += kBlock) {
+        for (int64_t pair = threadIdx.x; pair < size / 2; pair += blockDim.x) {
           const int64_t low = 2 * pair - (pair & (gap - 1));
           const Neighbour a = entries_[low];
           const Neighbour b = entries_[low + gap];
@@ -132,6 +146,10 @@ class TopK {
         __syncthreads();
       }
     }
+  }
+
+  __device__ int64_t keep_best(int64_t count) {
+    count <= kBlock / 2 ? sort_few(static_cast<int>(count)) : sort_bitonic(count);
     if (count >= k_) worst_ = entries_[k_ - 1];
     count = smaller(count, k_);
     if (threadIdx.x == 0) *count_ = static_cast<unsigned>(count);
@@ -150,11 +168,18 @@ template <class Element, bool kByFours>
 __global__ void __launch_bounds__(kBlock, 4)
     rank_rows(const __grid_constant__ ScanJob job, Candidates candidates, QueryList overflowed,
               int64_t capacity) {
+  follow_stream();
   const int64_t query = blockIdx.x;
   const uint32_t count = candidates.counts[query];
   if (count > candidates.capacity) {
     if (threadIdx.x == 0) overflowed.add(query);
     return;
+  }
+  if (job.data.rows.row_bytes <= kShortRowBytes && threadIdx.x < count) {
+    const uint32_t row = candidates.of(query)[threadIdx.x].row;
+    for (int byte = 0; byte < job.data.rows.row_bytes; byte += 128)
+      prefetch(job.data.rows.row(row) + byte);
+    if (job.ids != nullptr) prefetch(job.ids + row);
   }
   TopK top(job.k, capacity, nullptr);
   top.offer_results(job.best + query * job.k, job.k);
@@ -178,6 +203,7 @@ template <class Element, bool kByFours>
 __global__ void __launch_bounds__(kBlock, 4)
     scan_rows(const __grid_constant__ ScanJob job, QueryList list, PlainMemory memory) {
   constexpr int64_t kLeastShareRows = 4 * kRound;
+  follow_stream();
   __shared__ bool merges;
   const int64_t queries = list.queries != nullptr ? *list.count : job.queries.count();
   if (queries == 0) return;
@@ -229,25 +255,25 @@ void with_job_layout(const ScanJob& job, Body body) {
 void rank_candidates(Gpu& gpu, const ScanJob& job, Candidates candidates, QueryList overflowed) {
   static_assert(kMostNarrowedK * 3 / 2 + kRound <= kMostSharedEntries);
   const int64_t capacity = buffer_entries(job.k);
-  const Grid grid{job.queries.count(), kBlock, capacity * int64_t{sizeof(Neighbour)}};
+  // Smaller blocks let a thousand queries run in one wave.
+  const int threads = job.queries.count() > plain_blocks(gpu) ? kBlock / 2 : kBlock;
+  const Grid grid{job.queries.count(), threads, capacity * int64_t{sizeof(Neighbour)}};
   with_job_layout(job, [&]<class Element>(Element, auto by_fours) {
     launch(gpu, rank_rows<Element, by_fours()>, grid, job, candidates, overflowed, capacity);
   });
 }
 
-void scan_plainly(Gpu& gpu, const ScanJob& job, QueryList queries) {
+void scan_plainly(Gpu& gpu, const ScanJob& job, QueryList queries, uint32_t* counters) {
   Arena& scratch = gpu.scratch();
   PlainMemory memory{buffer_entries(job.k)};
   const bool spills = memory.capacity > kMostSharedEntries;
-  const int64_t block_bytes = (job.k + (spills ? memory.capacity : 0)) * sizeof(Neighbour) + 4;
-  const int64_t blocks =
-      std::clamp<int64_t>(std::min<int64_t>(512 << 20, scratch.room() / 2) / block_bytes, 1,
-                          4 * gpu.traits().multiprocessors);
+  const int64_t block_bytes = (job.k + (spills ? memory.capacity : 0)) * sizeof(Neighbour);
+  const int64_t blocks = std::clamp<int64_t>(
+      std::min<int64_t>(512 << 20, scratch.room() / 2) / block_bytes, 1, plain_blocks(gpu));
   memory.spill = spills ? scratch.take<Neighbour>(blocks * memory.capacity) : nullptr;
   memory.partials = scratch.take<Neighbour>(blocks * job.k);
-  memory.finished = scratch.take<uint32_t>(blocks);
+  memory.finished = counters;
   memory.tally = gpu.counts() + kPlainScanCount;
-  gpu.fill(memory.finished, 0, blocks * 4);
   const Grid grid{blocks, kBlock, spills ? 0 : memory.capacity * int64_t{sizeof(Neighbour)}};
   with_job_layout(job, [&]<class Element>(Element, auto by_fours) {
     launch(gpu, scan_rows<Element, by_fours()>, grid, job, queries, memory);

@@ -1,11 +1,12 @@
 // Finds a threshold without sorting. A query's entries are dealt into at least 4k classes; the
 // classes' best are distinct rows, so the k-th largest of their lower bounds is a lower bound on
 // the k-th nearness. It lets through about a tenth more than the exact k-th would.
-#include "cuda/knn/passes.cuh"
-#include "cuda/primitives/launch.cuh"
+#include "cuda/knn/leader.cuh"
 
 namespace gb::cuda {
 namespace {
+
+constexpr int kThreads = 128;  // so that a thousand queries run at once
 
 // Unsigned order is then the floats' order.
 __device__ uint32_t ordered_bits(float value) {
@@ -19,21 +20,32 @@ __device__ float from_ordered_bits(uint32_t bits) {
 
 // By one warp, a bit at a time.
 __device__ uint32_t kth_largest(const uint32_t* keys, int count, int k) {
+  const uint4* fours = reinterpret_cast<const uint4*>(keys) + lane();
+  const uint4 first = *fours;
   uint32_t found = 0;
   for (uint32_t bit = 1U << 31; bit != 0; bit >>= 1) {
-    int reaching = 0;
-#pragma unroll 8
-    for (int i = lane(); i < count; i += kWarp) reaching += keys[i] >= (found | bit);
+    const auto reach = [tried = found | bit](const uint4& four) {
+      return (four.x >= tried) + (four.y >= tried) + (four.z >= tried) + (four.w >= tried);
+    };
+    int reaching = reach(first);
+    for (int i = kWarp; i < count / 4; i += kWarp) reaching += reach(fours[i]);
     if (warp_total(reaching) >= k) found |= bit;
   }
   return found;
 }
+
+// Entries are read `kWidth` neighbours at a time.
+template <int kWidth>
+struct alignas(4 * kWidth) Uppers {
+  float at[kWidth];
+};
 
 struct ScoreEntries {
   Coverage coverage;
   Scores scores;
 
   static constexpr bool kInPlace = false;
+  static constexpr int kWidth = 4;
 
   __device__ const int32_t* starts(int64_t query) const {
     return coverage.pairing.score_starts + query * (coverage.lists.per_query + 1);
@@ -42,8 +54,8 @@ struct ScoreEntries {
     const bool listed = coverage.lists.count > 0;
     return listed ? starts(query)[coverage.lists.per_query] : coverage.end_tile * kTileRows;
   }
-  __device__ float upper(int64_t query, uint32_t i) const {
-    return scores.values[query * scores.stride + i];
+  __device__ Uppers<kWidth> uppers(int64_t query, uint32_t i) const {
+    return *reinterpret_cast<const Uppers<kWidth>*>(scores.values + query * scores.stride + i);
   }
   __device__ uint32_t row(int64_t query, uint32_t i) const {
     const knn::Lists& lists = coverage.lists;
@@ -62,47 +74,52 @@ struct CandidateEntries {
   Candidates candidates;
 
   static constexpr bool kInPlace = true;
+  static constexpr int kWidth = 1;
 
   __device__ uint32_t count(int64_t query) const { return candidates.counts[query]; }
-  __device__ float upper(int64_t query, uint32_t i) const { return candidates.of(query)[i].upper; }
+  __device__ Uppers<kWidth> uppers(int64_t query, uint32_t i) const {
+    return {candidates.of(query)[i].upper};
+  }
   __device__ uint32_t row(int64_t query, uint32_t i) const { return candidates.of(query)[i].row; }
 };
 
 constexpr int kDepth = 8;  // loads in flight per thread
 
-template <class Entries>
-__device__ void load_uppers(const Entries& entries, uint32_t first, uint32_t step, uint32_t count,
-                            float (&uppers)[kDepth]) {
+// Calls visit(i, upper) for the entries of one of `classes`.
+template <class Entries, class Visit>
+__device__ void for_each_entry(const Entries& entries, uint32_t own, uint32_t classes,
+                               uint32_t count, Visit visit) {
+  const uint32_t step = classes * Entries::kWidth;
+  for (uint32_t first = own * Entries::kWidth; first < count; first += kDepth * step) {
+    Uppers<Entries::kWidth> uppers[kDepth];
 #pragma unroll
-  for (int u = 0; u < kDepth; ++u) {
-    uppers[u] = first + u * step < count ? entries.upper(blockIdx.x, first + u * step) : NAN;
+    for (int u = 0; u < kDepth; ++u) {
+      if (first + u * step < count) uppers[u] = entries.uppers(blockIdx.x, first + u * step);
+    }
+#pragma unroll
+    for (int u = 0; u < kDepth; ++u) {
+      if (first + u * step >= count) break;
+#pragma unroll
+      for (int i = 0; i < Entries::kWidth; ++i) visit(first + u * step + i, uppers[u].at[i]);
+    }
   }
 }
 
 template <class Entries>
-__device__ float best_lower_bound(const Operands& operands, const Entries& entries,
-                                  const QueryTerms& terms, uint32_t first, uint32_t step,
-                                  uint32_t count) {
-  float best = -INFINITY;
-  uint32_t place = 0;
-  for (; first < count; first += kDepth * step) {
-    float uppers[kDepth];
-    load_uppers(entries, first, step, count, uppers);
-#pragma unroll
-    for (int u = 0; u < kDepth; ++u) {
-      place = uppers[u] > best ? first + u * step : place;
-      best = fmaxf(best, uppers[u]);
-    }
-  }
-  if (best == -INFINITY) return best;
-  return operands.bounds.lower(best, operands.norms[entries.row(blockIdx.x, place)], terms);
+__device__ Leader find_leader(const Entries& entries, uint32_t own, uint32_t classes,
+                              uint32_t count) {
+  Leader leader;
+  for_each_entry(entries, own, classes, count,
+                 [&](uint32_t i, float upper) { leader.meet(fmaxf(upper, -INFINITY), i); });
+  return leader;
 }
 
 // A block per query.
 template <class Entries>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kThreads, 8)
     narrow_entries(Operands operands, Entries entries, Candidates candidates, int classes, int k) {
-  extern __shared__ uint32_t class_bounds[];
+  follow_stream();
+  extern __shared__ __align__(16) uint32_t class_bounds[];
   __shared__ float threshold;
   __shared__ uint32_t kept;
   const int64_t query = blockIdx.x;
@@ -110,8 +127,15 @@ __global__ void __launch_bounds__(kBlock)
   const uint32_t count = entries.count(query);
   if (isnan(terms.threshold) || (Entries::kInPlace && count > candidates.capacity)) return;
 
-  for (int c = threadIdx.x; c < classes; c += kBlock) {
-    class_bounds[c] = ordered_bits(best_lower_bound(operands, entries, terms, c, classes, count));
+  Leader own;  // its `row` is an entry
+  for (int c = threadIdx.x; c < classes; c += kThreads) {
+    const Leader leader = find_leader(entries, c, classes, count);
+    own.merge(leader);
+    class_bounds[c] =
+        ordered_bits(leader.best == -INFINITY
+                         ? leader.best
+                         : operands.bounds.lower(
+                               leader.best, operands.norms[entries.row(query, leader.row)], terms));
   }
   __syncthreads();
   if (threadIdx.x < kWarp) {
@@ -128,23 +152,23 @@ __global__ void __launch_bounds__(kBlock)
     if (place < candidates.capacity) candidates.of(query)[place] = candidate;
   };
   if constexpr (Entries::kInPlace) {
-    for (uint32_t i = threadIdx.x; i - threadIdx.x < count; i += kBlock) {
+    for (uint32_t i = threadIdx.x; i - threadIdx.x < count; i += kThreads) {
       const Candidate candidate = i < count ? candidates.of(query)[i] : Candidate{0, NAN};
       __syncthreads();
       if (candidate.upper >= threshold) keep(candidate);
     }
   } else {
-    for (uint32_t first = threadIdx.x; first < count; first += kDepth * kBlock) {
-      float uppers[kDepth];
-      load_uppers(entries, first, kBlock, count, uppers);
-#pragma unroll
-      for (int u = 0; u < kDepth; ++u) {
-        if (uppers[u] >= threshold) keep({first + u * kBlock, uppers[u]});
-      }
+    // Few threads have more than their leader to keep, and only those read their entries again.
+    if (const float least = threshold; own.second >= least) {
+      for_each_entry(entries, threadIdx.x, kThreads, count, [&](uint32_t i, float upper) {
+        if (upper >= least) keep({i, upper});
+      });
+    } else if (own.best >= least) {
+      keep({own.row, own.best});
     }
     // Finding a row takes a search, so the few that are kept do it side by side.
     __syncthreads();
-    for (uint32_t i = threadIdx.x; i < min(kept, candidates.capacity); i += kBlock) {
+    for (uint32_t i = threadIdx.x; i < min(kept, candidates.capacity); i += kThreads) {
       candidates.of(query)[i].row = entries.row(query, candidates.of(query)[i].row);
     }
   }
@@ -157,8 +181,8 @@ __global__ void __launch_bounds__(kBlock)
 template <class Entries>
 void narrow(Gpu& gpu, const Operands& operands, const Entries& entries, Candidates candidates,
             int64_t k) {
-  const auto classes = static_cast<int>(round_up(4 * k, kBlock));
-  launch(gpu, narrow_entries<Entries>, {operands.queries.count, kBlock, 4 * classes}, operands,
+  const auto classes = static_cast<int>(round_up(4 * k, kThreads));
+  launch(gpu, narrow_entries<Entries>, {operands.queries.count, kThreads, 4 * classes}, operands,
          entries, candidates, classes, static_cast<int>(k));
 }
 

@@ -25,8 +25,15 @@ struct Operands {
 struct TileOrder {
   int64_t count;
   int64_t step;
+  double inverse_count = 1.0 / static_cast<double>(count);
 
-  __device__ int64_t operator[](int64_t t) const { return t * step % count; }
+  // There are under 2^24 tiles, so a double holds the product, and divides far sooner than an
+  // int64.
+  __device__ uint32_t operator[](int64_t t) const {
+    const auto laps = static_cast<int64_t>(static_cast<double>(t * step) * inverse_count);
+    const int64_t rest = t * step - laps * count;
+    return static_cast<uint32_t>(rest < 0 ? rest + count : rest < count ? rest : rest - count);
+  }
 };
 
 // The (query, probe) pairs of a search with lists, ordered by list.
@@ -78,12 +85,38 @@ struct QueryList {
   }
 };
 
+// Each query gets its nearest row, or else joins the doubtful. Unless `exact`, a near-tie is no
+// doubt.
+struct Labelling {
+  bool exact;
+  uint32_t* labels;
+  QueryList doubtful;
+};
+
+// What a search clears before its first pass.
+struct Start {
+  Operands operands;
+  Candidates candidates;
+  uint32_t* counters;
+  int64_t counter_count;
+};
+
+// encode.cu: fills the queries' codes and terms. One that the bounds cannot serve starts out
+// overflowed.
+void encode_queries(Gpu& gpu, const knn::Vectors& queries, const knn::Codes& codes,
+                    const Start& start);
+
 // tensor_scan.cu
 void write_scores(Gpu& gpu, const Operands& operands, const Coverage& coverage, Scores scores);
 void append_survivors(Gpu& gpu, const Operands& operands, const Coverage& coverage,
                       Candidates candidates);
-void find_nearest(Gpu& gpu, const Operands& operands, bool exact, uint32_t* labels,
-                  QueryList doubtful);
+void find_nearest(Gpu& gpu, const Operands& operands, const Labelling& labelling);
+
+// slab_scan.cu: the last two again, twice as fast where they apply.
+bool suits_slabs(const Gpu& gpu, const Operands& operands);
+void append_by_slabs(Gpu& gpu, const Operands& operands, const Coverage& coverage,
+                     Candidates candidates);
+void find_nearest_by_slabs(Gpu& gpu, const Operands& operands, const Labelling& labelling);
 
 // narrow.cu: raise each query's threshold, and keep as its candidates what still reaches it.
 constexpr int64_t kMostNarrowedK = 1024;
@@ -94,6 +127,8 @@ void narrow_candidates(Gpu& gpu, const Operands& operands, Candidates candidates
 // exact.cu: merge into job.best by exact distance.
 void rank_candidates(Gpu& gpu, const knn::ScanJob& job, Candidates candidates,
                      QueryList overflowed);
-void scan_plainly(Gpu& gpu, const knn::ScanJob& job, QueryList queries);
+// `counters` are zeroed, one for each of plain_blocks().
+inline int64_t plain_blocks(const Gpu& gpu) { return 4 * gpu.traits().multiprocessors; }
+void scan_plainly(Gpu& gpu, const knn::ScanJob& job, QueryList queries, uint32_t* counters);
 
 }  // namespace gb::cuda

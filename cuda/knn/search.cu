@@ -15,34 +15,38 @@ namespace {
 using knn::ScanJob;
 
 constexpr int64_t kBatchBytes = 1 << 30;
+constexpr int64_t kLongRowBytes = 4096;  // ranking such a row costs more than ruling it out
 constexpr int64_t kSampleRows = 8192;
 
-// The queries' codes, and their terms. Queries that the bounds cannot serve start out overflowed.
+// Zeroed by the launch that encodes the queries.
+struct Counters {
+  Counters(Gpu& gpu, const ScanJob& job)
+      : count(1 + plain_blocks(gpu) + job.lists.count),
+        listed(gpu.scratch().take<uint32_t>(count)),
+        by_plain_block(listed + 1),
+        by_list(by_plain_block + plain_blocks(gpu)) {}
+
+  int64_t count;
+  uint32_t* listed;  // the length of a QueryList
+  uint32_t* by_plain_block;
+  uint32_t* by_list;
+};
+
 Operands prepare_queries(Gpu& gpu, const ScanJob& job, const float* norms, Candidates candidates,
-                         QueryList list) {
+                         const Counters& counters) {
   const int64_t count = job.queries.count();
   const int64_t row_bytes = job.codes.rows.row_bytes;
   const int64_t stride = round_up(row_bytes, 16);
-  const knn::Codes codes{job.codes.centre,
-                         gpu.scratch().take<float>(count),
-                         {gpu.scratch().take<char>(count * stride), count, row_bytes, stride}};
-  encode(gpu, job.queries, codes, {});
-  const Operands operands{
-      Bounds(job.metric, job.data),         job.data.dtype, job.codes.rows, norms, codes.rows,
-      gpu.scratch().take<QueryTerms>(count)};
-  for_each(gpu, count, [=] __device__(int64_t query) {
-    const float norm = codes.norms[query];
-    operands.terms[query] = operands.bounds.query(norm);
-    if (candidates.counts != nullptr) {
-      candidates.counts[query] = isinf(norm) ? candidates.capacity + 1 : 0;
-    }
-    if (query == 0) *list.count = 0;
-  });
+  const Rows codes{gpu.scratch().take<char>(count * stride), count, row_bytes, stride};
+  const Operands operands{Bounds(job.metric, job.data, gpu.traits().has_warpgroups),
+                          job.data.dtype,
+                          job.codes.rows,
+                          norms,
+                          codes,
+                          gpu.scratch().take<QueryTerms>(count)};
+  encode_queries(gpu, job.queries, {job.codes.centre, nullptr, codes},
+                 {operands, candidates, counters.listed, counters.count});
   return operands;
-}
-
-QueryList take_query_list(Gpu& gpu, int64_t queries) {
-  return {gpu.scratch().take<int32_t>(queries), gpu.scratch().take<uint32_t>(1)};
 }
 
 const float* allowed_norms(Gpu& gpu, const ScanJob& job) {
@@ -57,7 +61,8 @@ const float* allowed_norms(Gpu& gpu, const ScanJob& job) {
 
 // A warp per query places its probes' scores, and takes a rank among each list's queries.
 __global__ void place_probes(knn::Lists lists, int64_t queries, int32_t* score_starts,
-                             int32_t* ranks, int32_t* list_queries) {
+                             int32_t* ranks, uint32_t* list_queries) {
+  follow_stream();
   const int64_t query = warp_index();
   if (query >= queries) return;
   int32_t placed = 0;
@@ -73,18 +78,17 @@ __global__ void place_probes(knn::Lists lists, int64_t queries, int32_t* score_s
   }
 }
 
-Pairing pair_up(Gpu& gpu, const knn::Lists& lists, int64_t queries, int block_queries) {
+Pairing pair_up(Gpu& gpu, const knn::Lists& lists, int64_t queries, int block_queries,
+                uint32_t* list_queries) {
   Arena& scratch = gpu.scratch();
   const int64_t pair_count = queries * lists.per_query;
-  auto* list_queries = scratch.take<int32_t>(lists.count);
   auto* ranks = scratch.take<int32_t>(pair_count);
   auto* score_starts = scratch.take<int32_t>(pair_count + queries);
   auto* offsets = scratch.take<int64_t>(lists.count + 1);
   auto* pairs = scratch.take<int32_t>(pair_count);
-  gpu.fill(list_queries, 0, 4 * lists.count);
   launch(gpu, place_probes, {ceil_div(queries * kWarp, kBlock)}, lists, queries, score_starts,
          ranks, list_queries);
-  scan_sizes(gpu, lists.count, offsets, [=] __device__(int64_t list) {
+  scan_sizes(gpu, {lists.count}, offsets, [=] __device__(int64_t list) {
     const int64_t pieces = ceil_div(lists.sizes[list], kListPieceTiles * kTileRows);
     return ceil_div(list_queries[list], block_queries) * pieces << 32 | list_queries[list];
   });
@@ -141,8 +145,9 @@ void search_batch(Gpu& gpu, const ScanJob& job, const Plan& plan, const float* n
                               scratch.take<uint32_t>(queries),
                               static_cast<uint32_t>(plan.capacity)};
   const Scores scores{scratch.take<float>(queries * plan.score_stride), plan.score_stride};
-  const QueryList overflowed = take_query_list(gpu, queries);
-  const Operands operands = prepare_queries(gpu, job, norms, candidates, overflowed);
+  const Counters counters(gpu, job);
+  const QueryList overflowed{scratch.take<int32_t>(queries), counters.listed};
+  const Operands operands = prepare_queries(gpu, job, norms, candidates, counters);
 
   // As if the queries' probes were spread evenly over the lists that they can reach.
   const int64_t sharing = lists.count > 0 ? queries * lists.per_query / lists.count : queries;
@@ -152,7 +157,8 @@ void search_batch(Gpu& gpu, const ScanJob& job, const Plan& plan, const float* n
                     plan.scored_tiles,
                     lists};
   if (lists.count > 0) {
-    coverage.pairing = pair_up(gpu, lists, queries, coverage.wide ? kWideQueries : kNarrowQueries);
+    coverage.pairing = pair_up(gpu, lists, queries, coverage.wide ? kWideQueries : kNarrowQueries,
+                               counters.by_list);
   }
   write_scores(gpu, operands, coverage, scores);
   narrow_scores(gpu, operands, coverage, scores, candidates, job.k);
@@ -161,8 +167,11 @@ void search_batch(Gpu& gpu, const ScanJob& job, const Plan& plan, const float* n
     append_survivors(gpu, operands, coverage, candidates);
     narrow_candidates(gpu, operands, candidates, job.k);
   }
+  // Among so few, each candidate has a class of its own, and the threshold is as high as can be.
+  if (plan.passes == 0 && job.data.rows.row_bytes >= kLongRowBytes)
+    narrow_candidates(gpu, operands, candidates, job.k);
   rank_candidates(gpu, job, candidates, overflowed);
-  scan_plainly(gpu, job, overflowed);
+  scan_plainly(gpu, job, overflowed, counters.by_plain_block);
 }
 
 }  // namespace
@@ -170,7 +179,9 @@ void search_batch(Gpu& gpu, const ScanJob& job, const Plan& plan, const float* n
 void scan(Gpu& gpu, const ScanJob& job) {
   const Plan plan(job);
   if (job.codes.norms == nullptr || job.k > kMostNarrowedK || plan.score_stride > INT32_MAX) {
-    return scan_plainly(gpu, job, {});
+    const Counters counters(gpu, job);
+    gpu.fill(counters.by_plain_block, 0, 4 * plain_blocks(gpu));
+    return scan_plainly(gpu, job, {}, counters.by_plain_block);
   }
   const float* norms = allowed_norms(gpu, job);
   const int64_t queries = job.queries.count();
@@ -182,10 +193,11 @@ void scan(Gpu& gpu, const ScanJob& job) {
 }
 
 Ids label(Gpu& gpu, const ScanJob& job, bool exact, uint32_t* labels) {
-  const QueryList doubtful = take_query_list(gpu, job.queries.count());
+  const Counters counters(gpu, job);
+  const QueryList doubtful{gpu.scratch().take<int32_t>(job.queries.count()), counters.listed};
   const Arena::Scope scope(gpu.scratch());
-  find_nearest(gpu, prepare_queries(gpu, job, job.codes.norms, {}, doubtful), exact, labels,
-               doubtful);
+  find_nearest(gpu, prepare_queries(gpu, job, job.codes.norms, {}, counters),
+               {exact, labels, doubtful});
   int64_t* count = gpu.counts();
   for_each(gpu, 1, [=] __device__(int64_t) { *count = *doubtful.count; });
   gpu.wait();

@@ -37,7 +37,7 @@ void move_rows(Gpu& gpu, const Rows& from, const Ids& from_index, const Rows& to
 }
 
 void accumulate(Gpu& gpu, int64_t* sizes, int64_t count) {
-  scan_sizes(gpu, count, sizes, [=] __device__(int64_t i) { return sizes[i]; });
+  scan_sizes(gpu, {count}, sizes, [=] __device__(int64_t i) { return sizes[i]; });
 }
 
 knn::Grouping group(Gpu& gpu, uint32_t* labels, int64_t count, int64_t limit) {

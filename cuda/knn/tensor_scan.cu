@@ -1,6 +1,7 @@
 // The three things done with tensor-core products: write them all, keep the few above a threshold,
 // or keep the best. At 128 dimensions there is time for about eight instructions a product, so no
 // heap comes near this code.
+#include "cuda/knn/leader.cuh"
 #include "cuda/knn/tile_product.cuh"
 
 namespace gb::cuda {
@@ -41,7 +42,7 @@ __device__ tile::Stream open_flat_item(const Operands& operands, const Coverage&
           static_cast<uint32_t>(operands.rows.count),
           static_cast<uint32_t>(coverage.order.count),
           static_cast<uint32_t>(coverage.order.step),
-          static_cast<uint32_t>(coverage.order[coverage.first_tile + begin]),
+          coverage.order[coverage.first_tile + begin],
           static_cast<int>(tiles * (piece + 1) / pieces - begin),
           count};
 }
@@ -146,27 +147,9 @@ struct AppendSurvivors {
   }
 };
 
-// A stream covers all rows. The best is certain if its lower bound beats the runner-up's upper.
+// A stream covers all rows.
 struct FindNearest {
-  bool exact;
-  uint32_t* labels;
-  QueryList doubtful;
-
-  struct Leader {
-    float best = -INFINITY;
-    float second = -INFINITY;
-    uint32_t row = 0;
-
-    __device__ void meet(float upper, uint32_t other_row) {
-      second = fmaxf(second, fminf(best, upper));
-      row = upper > best ? other_row : row;
-      best = fmaxf(best, upper);
-    }
-    __device__ void merge(const Leader& other) {
-      meet(other.best, other.row);
-      second = fmaxf(second, other.second);
-    }
-  };
+  Labelling labelling;
 
   template <class Element, class Shape>
   __device__ void run(const Operands& operands, const tile::Stream& stream,
@@ -175,9 +158,7 @@ struct FindNearest {
     tile::multiply<Element, Shape>(
         operands, stream, queries.index, [&](auto& products, int, uint32_t first_row) {
 #pragma unroll
-          for (RowTerms& row : products.terms) {  // fminf would turn a NaN into a tie
-            if (isnan(row.spread)) row = {0, 0, INFINITY};
-          }
+          for (RowTerms& row : products.terms) row = Leader::comparable(row);
 #pragma unroll
           for (int c = 0; c < Shape::kColumns; ++c) {
             const QueryTerms terms = queries.terms[Shape::query(c)];
@@ -188,29 +169,19 @@ struct FindNearest {
           }
         });
 
-    extern __shared__ __align__(128) char stage_memory[];
+    extern __shared__ __align__(1024) char stage_memory[];
     auto* by_warp = reinterpret_cast<Leader(*)[Shape::kQueries]>(stage_memory);
     __syncthreads();
 #pragma unroll
     for (int c = 0; c < Shape::kColumns; ++c) {
-      Leader& own = leaders[c];
-      for (int step = 4; step < kWarp; step *= 2) {
-        own.merge({__shfl_xor_sync(kAllLanes, own.best, step),
-                   __shfl_xor_sync(kAllLanes, own.second, step),
-                   __shfl_xor_sync(kAllLanes, own.row, step)});
-      }
-      if (lane() < 4) by_warp[Shape::row_warp()][Shape::query(c)] = own;
+      leaders[c].merge_lanes(4, kWarp);
+      if (lane() < 4) by_warp[Shape::row_warp()][Shape::query(c)] = leaders[c];
     }
     __syncthreads();
     if (threadIdx.x >= stream.queries) return;
     Leader leader;
     for (int warp = 0; warp < Shape::kRowWarps; ++warp) leader.merge(by_warp[warp][threadIdx.x]);
-    const QueryTerms terms = queries.terms[threadIdx.x];
-    const float lower = operands.bounds.lower(leader.best, operands.norms[leader.row], terms);
-    labels[queries.index[threadIdx.x]] = leader.row;
-    if (isnan(terms.threshold) || !(lower > (exact ? leader.second : -INFINITY))) {
-      doubtful.add(queries.index[threadIdx.x]);
-    }
+    leader.decide(operands, labelling, queries.index[threadIdx.x]);
   }
 };
 
@@ -219,6 +190,7 @@ template <class Element, class Shape, class Action>
 __global__ void __launch_bounds__(tile::kThreads, Shape::kBlocksPerMultiprocessor)
     scan_tiles(const __grid_constant__ Operands operands, const __grid_constant__ Coverage coverage,
                const __grid_constant__ Action action) {
+  follow_stream();
   __shared__ BlockQueries<Shape> queries;
   const bool listed = std::is_same_v<Action, WriteScores> && coverage.lists.count > 0;
   const int64_t items = listed ? coverage.pairing.offsets[coverage.lists.count] >> 32 : gridDim.x;
@@ -246,7 +218,7 @@ int64_t count_blocks(const Gpu& gpu, const Operands& operands, const Coverage& c
   const knn::Lists& lists = coverage.lists;
   if (lists.count > 0) {
     const int64_t pieces = lists.per_query + lists.most_rows / (kListPieceTiles * kTileRows);
-    return std::min(operands.queries.count * pieces, 32 * wave);
+    return std::min(operands.queries.count * pieces, 4 * wave);
   }
   const int64_t query_tiles = ceil_div(operands.queries.count, Shape::kQueries);
   const int64_t tiles = coverage.end_tile - coverage.first_tile;
@@ -275,15 +247,18 @@ void write_scores(Gpu& gpu, const Operands& operands, const Coverage& coverage, 
 
 void append_survivors(Gpu& gpu, const Operands& operands, const Coverage& coverage,
                       Candidates candidates) {
+  if (coverage.wide && suits_slabs(gpu, operands))
+    return append_by_slabs(gpu, operands, coverage, candidates);
   scan(gpu, operands, coverage, AppendSurvivors{candidates});
 }
 
-void find_nearest(Gpu& gpu, const Operands& operands, bool exact, uint32_t* labels,
-                  QueryList doubtful) {
+void find_nearest(Gpu& gpu, const Operands& operands, const Labelling& labelling) {
+  if (suits_slabs(gpu, operands)) return find_nearest_by_slabs(gpu, operands, labelling);
   const int64_t tiles = ceil_div(operands.rows.count, kTileRows);
-  launch_scan<knn::Half, Shape<kWideQueries>>(gpu, ceil_div(operands.queries.count, kWideQueries),
-                                              operands, {true, {tiles, 1}, 0, tiles},
-                                              FindNearest{exact, labels, doubtful});
+  // Grouped, a thread would have more leaders than registers.
+  launch_scan<knn::Half, Shape<kWideQueries, false>>(
+      gpu, ceil_div(operands.queries.count, kWideQueries), operands, {true, {tiles, 1}, 0, tiles},
+      FindNearest{labelling});
 }
 
 }  // namespace gb::cuda

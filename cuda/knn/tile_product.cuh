@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cuda/knn/passes.cuh"
-#include "cuda/primitives/launch.cuh"
+#include "cuda/knn/warpgroup.cuh"
 
 namespace gb::cuda::tile {
 
@@ -46,7 +46,7 @@ __device__ inline void load_matrices(uint32_t (&to)[4], uint32_t from) {
       : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "r"(queries[0]), "r"(queries[1]))
 
 template <class Element, class Sum>
-__device__ void multiply_add(Sum (&sums)[4], const uint32_t (&rows)[4], const uint32_t* queries) {
+__device__ void multiply_add(Sum* sums, const uint32_t (&rows)[4], const uint32_t* queries) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (std::is_same_v<Element, int8_t>) {
     GB_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
@@ -60,10 +60,12 @@ __device__ void multiply_add(Sum (&sums)[4], const uint32_t (&rows)[4], const ui
 #undef GB_MMA
 
 // How a tile is shared out. A thread holds the products of kRows rows with kColumns queries.
-template <int kTileQueries>
+template <int kTileQueries, bool kMayGroup = true>
 struct Shape {
   static constexpr int kQueries = kTileQueries;
-  static constexpr int kQueryWarps = kQueries == kWideQueries ? 2 : 1;
+  // On Hopper, the four warps of a wide tile multiply together.
+  static constexpr bool kGrouped = kMayGroup && warpgroup::kCompiled && kQueries == kWideQueries;
+  static constexpr int kQueryWarps = kQueries == kWideQueries && !kGrouped ? 2 : 1;
   static constexpr int kRowWarps = 4 / kQueryWarps;
   static constexpr int kRows = kTileRows / kRowWarps / 8;
   static constexpr int kColumns = kQueries / kQueryWarps / 4;
@@ -81,11 +83,13 @@ struct Shape {
 
 template <class Shape, class Sum>
 struct Products {
-  Sum sums[Shape::kRows / 2][Shape::kColumns / 2][4];
+  Sum sums[Shape::kRows / 2][2 * Shape::kColumns];
   RowTerms terms[Shape::kRows];
 
   __device__ float upper(int r, int c, const QueryTerms& query) const {
-    return Bounds::upper(static_cast<float>(sums[r / 2][c / 2][r % 2 * 2 + c % 2]), terms[r],
+    const int product = Shape::kGrouped ? r % 2 : r / 2;
+    const int half = Shape::kGrouped ? r / 2 : r % 2;
+    return Bounds::upper(static_cast<float>(sums[product][c / 2 * 4 + half * 2 + c % 2]), terms[r],
                          query);
   }
 };
@@ -194,7 +198,7 @@ __device__ void multiply_chunk(Products<Shape, Sum>& products, uint32_t rows, ui
                     rows + m * 16 * kChunkBytes + ((part + lane() / 16) ^ lane() % 8) * 16);
 #pragma unroll
       for (int n = 0; n < Shape::kColumns / 2; ++n) {
-        multiply_add<Element>(products.sums[m][n], row_parts, query_parts[n / 2] + n % 2 * 2);
+        multiply_add<Element>(products.sums[m] + 4 * n, row_parts, query_parts[n / 2] + n % 2 * 2);
       }
     }
   };
@@ -207,13 +211,33 @@ __device__ void multiply_chunk(Products<Shape, Sum>& products, uint32_t rows, ui
   }
 }
 
+// The two products take turns at eight rows, which leaves each warp 32 neighbouring ones.
+template <class Element, class Shape, class Sum, class Meanwhile>
+__device__ void multiply_chunk_together(Products<Shape, Sum>& products, uint32_t rows,
+                                        uint32_t queries, Meanwhile meanwhile) {
+  constexpr int kEightRows = 8 * kChunkBytes;
+  warpgroup::begin(products.sums[0], products.sums[1]);
+#pragma unroll
+  for (int byte = 0; byte < kChunkBytes; byte += 32) {
+#pragma unroll
+    for (int m = 0; m < 2; ++m) {
+      warpgroup::step_from_shared<Element>(
+          products.sums[m], warpgroup::describe(rows + m * kEightRows + byte, 2 * kEightRows, true),
+          warpgroup::describe(queries + kTileRows * kChunkBytes + byte, kEightRows, true));
+    }
+  }
+  warpgroup::commit();
+  meanwhile();
+  warpgroup::await(products.sums[0], products.sums[1]);
+}
+
 // Calls visit(products, tiles so far, the tile's first row) for each tile of the stream. `queries`
 // is in shared memory, and names a valid query in every place.
 template <class Element, class Shape, class Visit>
 __device__ void multiply(const Operands& operands, const Stream& stream, const int32_t* queries,
                          Visit visit) {
   using Sum = std::conditional_t<std::is_integral_v<Element>, int32_t, float>;
-  extern __shared__ __align__(128) char stage_memory[];
+  extern __shared__ __align__(1024) char stage_memory[];
   const auto stages = static_cast<uint32_t>(__cvta_generic_to_shared(stage_memory));
   const auto row_bytes = static_cast<int>(operands.rows.row_bytes);
   const int chunks = (row_bytes + kChunkBytes - 1) / kChunkBytes;
@@ -233,11 +257,17 @@ __device__ void multiply(const Operands& operands, const Stream& stream, const i
     Products<Shape, Sum> products{};
     for (int chunk = 0; chunk < chunks; ++chunk) {
       await_copies<kStages - 2>();
+      if (Shape::kGrouped) warpgroup::publish_shared();
       __syncthreads();
-      loader.load_next(stage == 0 ? kStages - 1 : stage - 1);
-      multiply_chunk<Element>(products, stages + stage * Shape::kStageBytes,
-                              stages + loader.query_stage(stage, chunk) * Shape::kStageBytes,
-                              row_bytes - chunk * kChunkBytes);
+      const auto refill = [&] { loader.load_next(stage == 0 ? kStages - 1 : stage - 1); };
+      const uint32_t rows = stages + stage * Shape::kStageBytes;
+      const uint32_t own_queries = stages + loader.query_stage(stage, chunk) * Shape::kStageBytes;
+      if constexpr (Shape::kGrouped) {
+        multiply_chunk_together<Element>(products, rows, own_queries, refill);
+      } else {
+        refill();
+        multiply_chunk<Element>(products, rows, own_queries, row_bytes - chunk * kChunkBytes);
+      }
       stage = stage == kStages - 1 ? 0 : stage + 1;
     }
 #pragma unroll

@@ -17,35 +17,49 @@ struct Grid {
   int64_t shared_bytes = 0;
 };
 
+// Every kernel starts with this. From sm_90 on, a kernel may be launched while the one before it
+// still runs, which hides about two microseconds between them, and waits for it here.
+__device__ inline void follow_stream() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Always the most there is, since other threads may be launching this kernel with other sizes.
+void allow_all_shared_memory(const void* kernel);
+
 template <class... Params, class... Args>
-void launch(Stream stream, void (*kernel)(Params...), Grid grid, const Args&... args) {
+void launch_on(Stream stream, bool early, void (*kernel)(Params...), Grid grid,
+               const Args&... args) {
   constexpr int64_t kSharedBytesWithoutAsking = 32 << 10;  // 48 KiB, less the static share
   if (grid.blocks == 0) return;
-  if (grid.shared_bytes > kSharedBytesWithoutAsking) {
-    // Always the most there is, since other threads may be launching this kernel with other sizes.
-    int device = 0;
-    int most = 0;
-    cudaFuncAttributes fixed{};
-    check(cudaGetDevice(&device), "find the current GPU");
-    check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
-          "query the GPU");
-    check(cudaFuncGetAttributes(&fixed, kernel), "load a kernel");
-    most -= static_cast<int>(fixed.sharedSizeBytes);
-    if (fixed.maxDynamicSharedSizeBytes < most) {
-      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-            "reserve shared memory");
-    }
-  }
-  kernel<<<static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes,
-           static_cast<cudaStream_t>(stream)>>>(args...);
-  check(cudaGetLastError(), "launch a kernel");
+  if (grid.shared_bytes > kSharedBytesWithoutAsking)
+    allow_all_shared_memory(reinterpret_cast<const void*>(kernel));
+  cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{static_cast<unsigned>(grid.blocks),
+                                  static_cast<unsigned>(grid.threads),
+                                  static_cast<size_t>(grid.shared_bytes),
+                                  static_cast<cudaStream_t>(stream),
+                                  &overlap,
+                                  early ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, kernel, args...), "launch a kernel");
+}
+
+template <class... Params, class... Args>
+void launch(Stream stream, void (*kernel)(Params...), Grid grid, const Args&... args) {
+  launch_on(stream, false, kernel, grid, args...);
 }
 
 template <class... Params, class... Args>
 void launch(Gpu& gpu, void (*kernel)(Params...), Grid grid, const Args&... args) {
   if (grid.blocks > 0) gpu.count_launch();
-  launch(gpu.stream(), kernel, grid, args...);
+  launch_on(gpu.stream(), gpu.traits().code_architecture >= 90, kernel, grid, args...);
 }
+
+// As a kernel, which can overlap its neighbours as a memset cannot. The bytes are aligned to 16.
+void fill_words(Gpu& gpu, void* data, uint32_t word, int64_t bytes);
 
 // Enough blocks for `items`, but at most `per_multiprocessor` on each.
 inline int64_t blocks_for(const Gpu& gpu, int64_t items, int64_t items_per_block,
@@ -56,6 +70,7 @@ inline int64_t blocks_for(const Gpu& gpu, int64_t items, int64_t items_per_block
 
 __device__ inline int lane() { return static_cast<int>(threadIdx.x % kWarp); }
 __device__ inline unsigned lanes_below() { return (1U << lane()) - 1; }
+__device__ inline int first_of(unsigned bits) { return __ffs(static_cast<int>(bits)) - 1; }
 __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline int64_t thread_count() { return int64_t{gridDim.x} * blockDim.x; }
 __device__ inline int64_t warp_index() { return thread_index() / kWarp; }
@@ -115,8 +130,23 @@ __device__ inline unsigned warp_or(unsigned bits) {
 #endif
 }
 
+__device__ inline unsigned warp_min(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(kAllLanes, value);
+#else
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    value = min(value, __shfl_xor_sync(kAllLanes, value, step));
+  return value;
+#endif
+}
+
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 template <class Body>
-__global__ void for_each_kernel(int64_t count, Body body) {
+__global__ void for_each_kernel(int64_t count, const __grid_constant__ Body body) {
+  follow_stream();
   for (int64_t i = thread_index(); i < count; i += thread_count()) body(i);
 }
 

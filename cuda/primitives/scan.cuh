@@ -1,76 +1,93 @@
-// Running sums of computed sizes, in two launches, or one for a small count. Each block owns a
-// stretch of the items: the first kernel sums the stretches and the second scans within them.
+// Running sums of computed sizes, in one launch and one pass.
 #pragma once
 
-#include <cub/block/block_reduce.cuh>
-#include <cub/block/block_scan.cuh>
+#include <type_traits>
 
-#include "cuda/primitives/launch.cuh"
+#include "cuda/primitives/chain.cuh"
 
 namespace gb::cuda {
+
+// More than a GPU has threads, so that each should take several.
+constexpr int64_t kManyItems = 300000;
+
+// The host may know only a bound.
+struct Count {
+  int64_t most;
+  const int64_t* actual = nullptr;
+};
+
 namespace scan_detail {
 
-constexpr int kThreads = 1024;
-using BlockSum = cub::BlockReduce<int64_t, kThreads>;
-using BlockScan = cub::BlockScan<int64_t, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
+constexpr int kThreads = 512;
 
-template <class Size>
-__global__ void __launch_bounds__(kThreads)
-    measure(int64_t count, int64_t stretch, Size size, int64_t* sizes, int64_t* sums) {
-  __shared__ BlockSum::TempStorage storage;
-  const int64_t end = smaller(count, (blockIdx.x + 1) * stretch);
-  int64_t sum = 0;
-  for (int64_t i = blockIdx.x * stretch + threadIdx.x; i < end; i += kThreads) {
-    sum += sizes[i] = size(i);
+template <class Item>
+__device__ auto size_of(const Item& item) {
+  if constexpr (std::is_arithmetic_v<Item>) {
+    return item;
+  } else {
+    return item.size;
   }
-  sum = BlockSum(storage).Sum(sum);
-  if (threadIdx.x == 0) sums[blockIdx.x] = sum;
 }
 
-// Without `sums` there is one block, which measures as it goes.
-template <class Size, class Emit>
+// Returns the sizes of the lanes below, and adds those of all lanes to `sum`.
+template <class Size>
+__device__ int64_t advance(int64_t& sum, Size size) {
+  const int64_t before = sum;
+  if constexpr (std::is_same_v<Size, bool>) {
+    const unsigned votes = __ballot_sync(kAllLanes, size);
+    sum += __popc(votes);
+    return before + __popc(votes & lanes_below());
+  } else {
+    const int64_t sums = warp_prefix_sum<int64_t>(size);
+    sum += from_lane(sums, kWarp - 1);
+    return before + sums - size;
+  }
+}
+
+template <int kItems, class Measure, class Emit, class Finish>
 __global__ void __launch_bounds__(kThreads)
-    accumulate(int64_t count, int64_t stretch, Size size, Emit emit, int64_t* offsets,
-               const int64_t* sums) {
-  __shared__ BlockScan::TempStorage storage;
-  int64_t base = 0;
-  int64_t offset = 0;
-  if (blockIdx.x > 0) {
-    BlockScan(storage).ExclusiveSum(threadIdx.x < blockIdx.x ? sums[threadIdx.x] : 0, offset, base);
+    scan_items(Count bound, Chain chain, const __grid_constant__ Measure measure,
+               const __grid_constant__ Emit emit, const __grid_constant__ Finish finish) {
+  follow_stream();
+  const int64_t count = bound.actual != nullptr ? *bound.actual : bound.most;
+  const int64_t begin = int64_t{blockIdx.x} * kThreads * kItems;
+  if (begin >= count && blockIdx.x > 0) return;
+  const int64_t first = warp_index() * kWarp * kItems + lane();
+  decltype(measure(first)) items[kItems]{};
+#pragma unroll
+  for (int u = 0; u < kItems; ++u) {
+    if (first + u * kWarp < count) items[u] = measure(first + u * kWarp);
   }
-  const int64_t end = smaller(count, (blockIdx.x + 1) * stretch);
-  for (int64_t tile = blockIdx.x * stretch; tile < end; tile += kThreads) {
-    const int64_t i = tile + threadIdx.x;
-    const int64_t own = i >= end ? 0 : sums != nullptr ? offsets[i] : size(i);
-    int64_t tile_sum = 0;
-    __syncthreads();
-    BlockScan(storage).ExclusiveSum(own, offset, tile_sum);
-    if (i < end) emit(i, offsets[i] = base + offset);
-    base += tile_sum;
+  int64_t sum = 0;
+  int64_t within[kItems];
+#pragma unroll
+  for (int u = 0; u < kItems; ++u) within[u] = advance(sum, size_of(items[u]));
+  const Offsets offsets = chain.place(blockIdx.x, sum, [] {});
+#pragma unroll
+  for (int u = 0; u < kItems; ++u) {
+    if (first + u * kWarp < count) emit(first + u * kWarp, offsets.own + within[u], items[u]);
   }
-  if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) emit(count, offsets[count] = base);
+  if (threadIdx.x == 0 && begin + kThreads * kItems >= count) finish(count, offsets.end);
 }
 
 }  // namespace scan_detail
 
-struct EmitNothing {
-  __device__ void operator()(int64_t, int64_t) const {}
-};
-
-// Sets offsets[0..count] to the running sums of size(i), and calls emit(i, offsets[i]) for each.
-// size(i) is called once, and may read offsets[i].
-template <class Size, class Emit = EmitNothing>
-void scan_sizes(Gpu& gpu, int64_t count, int64_t* offsets, Size size, Emit emit = {}) {
+// measure(i) gives a size, or an item with a `size`. emit(i, offset, item) then gets the sum of the
+// sizes before it, and one thread calls finish(count, total). A thread takes `kItems` of them.
+template <int kItems = 1, class Measure, class Emit, class Finish>
+void running_sums(Gpu& gpu, Count count, Measure measure, Emit emit, Finish finish) {
   using namespace scan_detail;
-  const int64_t most = std::min(2 * gpu.traits().multiprocessors, kThreads);
-  const int64_t stretch = round_up(ceil_div(std::max<int64_t>(count, 1), most), kThreads);
-  const Grid grid{std::max<int64_t>(ceil_div(count, stretch), 1), kThreads};
-  int64_t* sums = nullptr;
-  if (grid.blocks > 1) {
-    sums = gpu.scratch().take<int64_t>(grid.blocks);
-    launch(gpu, measure<Size>, grid, count, stretch, size, offsets, sums);
-  }
-  launch(gpu, accumulate<Size, Emit>, grid, count, stretch, size, emit, offsets, sums);
+  const int64_t tiles = std::max<int64_t>(ceil_div(count.most, kThreads * kItems), 1);
+  launch(gpu, scan_items<kItems, Measure, Emit, Finish>, {tiles, kThreads}, count,
+         Chain(gpu, tiles), measure, emit, finish);
+}
+
+// Sets offsets[0..count] to the running sums of size(i), which may read offsets[i].
+template <class Size>
+void scan_sizes(Gpu& gpu, Count count, int64_t* offsets, Size size) {
+  running_sums(
+      gpu, count, size, [=] __device__(int64_t i, int64_t offset, int64_t) { offsets[i] = offset; },
+      [=] __device__(int64_t end, int64_t total) { offsets[end] = total; });
 }
 
 }  // namespace gb::cuda

@@ -36,6 +36,14 @@ bool has_context(int ordinal) {
   return active != 0;
 }
 
+// Never launched. Its attributes tell which build of the kernels the driver has picked.
+constexpr int kWarpgroupMark = 128;
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+__global__ void __launch_bounds__(kWarpgroupMark) probe() {}
+#else
+__global__ void probe() {}
+#endif
+
 }  // namespace
 
 int device_count() {
@@ -55,10 +63,11 @@ int device_count() {
 }
 
 DeviceTraits device_traits(gb_device device) {
+  cudaFuncAttributes code{};
+  check(cudaFuncGetAttributes(&code, probe), "load gbcore's kernels");
   return {attribute(cudaDevAttrMultiProcessorCount, device),
-          attribute(cudaDevAttrComputeCapabilityMajor, device) * 10 +
-              attribute(cudaDevAttrComputeCapabilityMinor, device),
-          attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)};
+          attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device), code.ptxVersion,
+          code.maxThreadsPerBlock == kWarpgroupMark};
 }
 
 gb_device_info device_info(gb_device device) {

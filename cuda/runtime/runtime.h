@@ -28,12 +28,15 @@ struct Location {
 
 struct DeviceTraits {
   int multiprocessors;
-  int compute_capability;  // 90 for 9.0
   int64_t max_shared_bytes;
+  // What the kernels were compiled for, which PTX can leave behind the GPU's own: 80 for 8.0.
+  int code_architecture;
+  bool has_warpgroups;  // the code is sm_90a's
 };
 
 // GB_ERR_NO_DEVICE, with the reason, instead of 0.
 GB_CUDA_FUNCTION(int device_count());
+// The device must be current.
 GB_CUDA_FUNCTION(DeviceTraits device_traits(gb_device device));
 GB_CUDA_FUNCTION(gb_device_info device_info(gb_device device));
 // Returns the device that was current, or GB_DEVICE_CPU if there is nothing to restore.

@@ -57,6 +57,12 @@ struct Hop {
   Random random;
 
   GB_HD bool weighted() const { return weights.row_bytes != 0; }
+
+  // The picks of a node with this many edges present.
+  GB_HD int64_t count(int64_t present) const {
+    if (fanout < 0 || present == 0) return present;
+    return replace ? fanout : smaller(fanout, present);
+  }
 };
 
 // -log(u) for a uniform u in (0, 1), to about 1e-12.
@@ -86,11 +92,11 @@ class Choice {
  public:
   static constexpr uint64_t kAbsent = ~uint64_t{0};
   // Up to here Floyd's algorithm is exact and quick. Beyond, its comparisons would be quadratic.
-  static constexpr int kMostFloyd = 64;
+  static constexpr int kMostFloyd = 32;
 
   enum Way {
     kComputed,  // rank(j) gives each pick on its own
-    kFloyd,     // floyd()
+    kFloyd,     // pick j is floyd_draw(j), or floyd_spare(j) if an earlier pick has taken that
     kSmallest,  // the edges with the smallest keys, in stored order
     kByShares   // with replacement: target(j) falls among the running sums of share()
   };
@@ -113,11 +119,6 @@ class Choice {
     return hop_.weighted() || excluded_.edge_ids.present() || destination_ != KeyTable::kUnset;
   }
 
-  GB_HD int64_t count(int64_t present) const {
-    if (hop_.fanout < 0 || present == 0) return present;
-    return hop_.replace ? hop_.fanout : smaller(hop_.fanout, present);
-  }
-
   GB_HD Way way() const {
     if (filtered()) return draws_again() ? kByShares : kSmallest;
     if (draws_again() || takes_all()) return kComputed;
@@ -129,17 +130,11 @@ class Choice {
     return takes_all() ? j : random_.permute(j, degree());
   }
 
-  // Writes `fanout` distinct edges, every subset equally likely.
-  GB_HD void floyd(int64_t* edges) const {
-    const auto count = static_cast<int>(hop_.fanout);
-    for (int j = 0; j < count; ++j) {
-      const int64_t last = degree() - count + j;
-      const int64_t drawn = list_.start + random_.at(j).below(last + 1);
-      bool taken = false;
-      for (int earlier = 0; earlier < j; ++earlier) taken |= edges[earlier] == drawn;
-      edges[j] = taken ? list_.start + last : drawn;
-    }
-  }
+  GB_HD int64_t floyd_spare(int64_t j) const { return degree() - hop_.fanout + j; }
+  GB_HD int64_t floyd_draw(int64_t j) const { return random_.at(j).below(floyd_spare(j) + 1); }
+
+  GB_HD int64_t source(int64_t rank) const { return graph_.indices[list_.start + rank]; }
+  GB_HD uint64_t unweighted_key(uint64_t drawer) const { return random_.at(drawer).bits() >> 1; }
 
   // Zero for an absent edge.
   template <class Faults>
@@ -160,8 +155,9 @@ class Choice {
   GB_HD uint64_t key(int64_t rank, const Faults& faults) const {
     const double edge_weight = weight(rank, faults);
     if (edge_weight == 0) return kAbsent;
-    const uint64_t bits = random_.at(hop_.labor ? graph_.indices[list_.start + rank] : rank).bits();
-    if (!hop_.weighted()) return bits >> 1;
+    const int64_t drawer = hop_.labor ? source(rank) : rank;
+    if (!hop_.weighted()) return unweighted_key(drawer);
+    const uint64_t bits = random_.at(drawer).bits();
     const double drawn =
         hop_.labor ? static_cast<double>(bits >> 11 | 1) * 0x1p-53 : exponential(bits);
     return std::bit_cast<uint64_t>(drawn / edge_weight);

@@ -14,15 +14,16 @@ class NodeMap {
   static constexpr int64_t kMaxNodes = int64_t{1} << 30;
   static constexpr int32_t kAbsent = -1;
 
-  NodeMap(const Ids& nodes, int64_t id_limit, int64_t max_filter_bytes)
+  NodeMap(const Ids& nodes, int64_t id_limit, int slots_per_node, int64_t max_filter_bytes)
       : nodes_(nodes),
         ids_exceed_tags_(id_limit > int64_t{UINT32_MAX}),
-        slot_bits_(larger(bits_for(nodes.count * 5 / 2), 2)),
-        // Two bytes a node let through under 2% of other ids.
-        filter_bits_(larger(bits_for(smaller(2 * nodes.count, max_filter_bytes) / 4), 2)) {}
+        slot_bits_(larger(smaller(bits_for(nodes.count * slots_per_node), 32), 2)),
+        // Four bytes a node let through under 1% of other ids.
+        filter_words_(static_cast<uint32_t>(
+            round_up(smaller(4 * nodes.count + 1, max_filter_bytes), 16) / 4)) {}
 
   int64_t storage_bytes() const { return (int64_t{8} << slot_bits_) + filter_bytes(); }
-  GB_HD int64_t filter_bytes() const { return int64_t{4} << filter_bits_; }
+  GB_HD int64_t filter_bytes() const { return int64_t{4} * filter_words_; }
   GB_HD const uint32_t* filter() const { return filter_; }
 
   // An empty map has every byte of its storage set to 0xff.
@@ -52,6 +53,12 @@ class NodeMap {
       faults.raise({FaultKind::kRepeatedNode, place_in(larger(held, mine)), id, 0});
       return;
     }
+  }
+
+  // An id may be held if these bits of this word are clear.
+  GB_HD uint32_t filter_word(uint32_t code) const { return uint64_t{code} * filter_words_ >> 32; }
+  static GB_HD uint32_t filter_mask(uint32_t code) {
+    return 1U << (code & 31) | 1U << (code >> 5 & 31);
   }
 
   // `words` is filter() or a copy of it.
@@ -85,15 +92,11 @@ class NodeMap {
 
   GB_HD uint32_t first_slot(uint32_t code) const { return code >> (32 - slot_bits_); }
   GB_HD uint32_t next_slot(uint32_t slot) const { return (slot + 1) & (~0U >> (32 - slot_bits_)); }
-  GB_HD uint32_t filter_word(uint32_t code) const { return code >> (32 - filter_bits_); }
-  static GB_HD uint32_t filter_mask(uint32_t code) {
-    return 1U << (code & 31) | 1U << (code >> 5 & 31);
-  }
 
   Ids nodes_;
   bool ids_exceed_tags_;
   int slot_bits_;
-  int filter_bits_;
+  uint32_t filter_words_;
   uint64_t* slots_ = nullptr;
   uint32_t* filter_ = nullptr;  // a cleared bit means present
 };

@@ -64,6 +64,15 @@ class Numbering {
   int64_t first_findable_ = 0;
 };
 
+void pick_by_floyd(const Choice& choice, int64_t count, int64_t* ranks) {
+  for (int64_t j = 0; j < count; ++j) {
+    const int64_t drawn = choice.floyd_draw(j);
+    bool taken = false;
+    for (int64_t earlier = 0; earlier < j; ++earlier) taken |= ranks[earlier] == drawn;
+    ranks[j] = taken ? choice.floyd_spare(j) : drawn;
+  }
+}
+
 // These two write `count` ranks, using as many entries of `work`.
 void pick_smallest(const Choice& choice, int64_t count, int64_t* ranks, Keyed* work) {
   int64_t held = 0;
@@ -143,7 +152,7 @@ class HopSampler {
     for (int64_t rank = 0; edges.filtered() && rank < edges.degree(); ++rank) {
       present -= static_cast<int64_t>(edges.weight(rank, kThrow) == 0);
     }
-    return edges.count(present);
+    return hop_.count(present);
   }
 
   void pick(int64_t i) const {
@@ -152,7 +161,7 @@ class HopSampler {
     const Choice edges = choice(i);
     int64_t* picks = picks_ + offsets_[i];
     switch (edges.way()) {
-      case Choice::kFloyd: return edges.floyd(picks);
+      case Choice::kFloyd: pick_by_floyd(edges, count, picks); break;
       case Choice::kSmallest: pick_smallest(edges, count, picks, work_ + offsets_[i]); break;
       case Choice::kByShares: pick_by_shares(edges, count, picks, work_ + offsets_[i]); break;
       default:

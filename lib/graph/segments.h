@@ -14,9 +14,9 @@ struct Segments {
   const int64_t* starts;   // where each list begins in the graph
   int64_t count;
 
-  GB_HD int64_t edges() const { return offsets[count]; }
-  GB_HD int64_t opening_step(int64_t segment) const { return offsets[segment] + segment; }
-  GB_HD int64_t steps() const { return opening_step(count); }
+  int64_t edges() const { return offsets[count]; }
+  int64_t opening_step(int64_t segment) const { return offsets[segment] + segment; }
+  int64_t steps() const { return opening_step(count); }
 };
 
 // The part of one list that falls into a range of steps.
@@ -32,7 +32,8 @@ struct Piece {
 template <class Visit>
 void for_each_piece(const Segments& segments, int64_t begin, int64_t end, const Rows& per_edge,
                     Visit&& visit) {
-  constexpr int64_t kListsAhead = 8;
+  constexpr int64_t kListsAhead = 4;
+  constexpr int64_t kBytesAhead = 1024;  // of a list; by then the hardware follows it
   int64_t segment = 0;
   for (int64_t above = segments.count; above - segment > 1;) {
     const int64_t middle = (segment + above) / 2;
@@ -40,9 +41,12 @@ void for_each_piece(const Segments& segments, int64_t begin, int64_t end, const 
   }
   for (; segment < segments.count && segments.opening_step(segment) < end; ++segment) {
     if (segment + kListsAhead < segments.count) {
-      const char* coming = per_edge.row(segments.starts[segment + kListsAhead]);
-      __builtin_prefetch(coming);
-      __builtin_prefetch(coming + 64);
+      const int64_t list = segment + kListsAhead;
+      const int64_t size = segments.offsets[list + 1] - segments.offsets[list];
+      const char* coming = per_edge.row(segments.starts[list]);
+      for (int64_t byte = 0; byte < smaller(size * per_edge.stride + 63, kBytesAhead); byte += 64) {
+        __builtin_prefetch(coming + byte, 0, 2);
+      }
     }
     const int64_t first_edge = segments.opening_step(segment) + 1;
     const int64_t from = larger(begin, first_edge) - first_edge;

@@ -1,11 +1,10 @@
 // Compiles the sweep once for each instruction set, and picks one at run time.
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <string_view>
 #include <thread>
 
 #include "knn/cpu_scan.h"
+#include "runtime/simd.h"
 
 namespace gb::knn {
 namespace {
@@ -66,13 +65,8 @@ using SweepFunction = void (*)(const Sweep&);
 
 SweepFunction choose_sweep() {
 #ifdef __x86_64__
-  const char* setting = std::getenv("GBCORE_SIMD");
-  const std::string_view cap = setting != nullptr ? setting : "";
-  if (cap != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    const bool wide = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq");
-    return wide && cap != "avx2" ? avx512::run : avx2::run;
-  }
+  if (widest_simd() == Simd::kAvx512) return avx512::run;
+  if (widest_simd() == Simd::kAvx2) return avx2::run;
 #endif
   return portable::run;
 }

@@ -43,6 +43,9 @@ void throw_fault(const Fault& fault) {
     case FaultKind::kRepeatedNode:
       fail(GB_ERR_ARGUMENT, entry("nodes"), " repeats node ", fault.value,
            ": a subgraph's nodes must be distinct");
+    case FaultKind::kColumnsOverlap:
+      fail(GB_ERR_ARGUMENT, "the nodes' columns hold ", fault.value, " of the graph's ",
+           fault.limit, " edges, so they overlap: indptr must not fall");
     case FaultKind::kOffsetOverflow:
       fail(GB_ERR_ARGUMENT, "the result has ", fault.value,
            " edges, too many for an int32 indptr: pass an int64 one");

@@ -24,6 +24,7 @@ enum class FaultKind : uint8_t {
   kIndptrFalls,
   kIndptrEnd,
   kRepeatedNode,
+  kColumnsOverlap,
   kNeighbourRange,
   kBadWeight,  // its value is the weight's bits
   kTooDense,

@@ -30,6 +30,12 @@ struct FaultChannel {
   unsigned long long call;
 };
 
+// Where the tiles of one launch publish their sums; see cuda/primitives/chain.cuh.
+struct SumBoard {
+  uint64_t* words;  // two for each tile
+  uint32_t tag;     // which no word has yet
+};
+
 class Gpu {
  public:
   static constexpr int kCounts = 128;
@@ -53,6 +59,7 @@ class Gpu {
   void abandon_call() noexcept;
 
   FaultChannel faults() const;
+  SumBoard sum_board(int64_t tiles);
   // Pinned; a kernel's writes show after the next wait.
   int64_t* counts() const { return mailbox().counts.data(); }
 
@@ -93,6 +100,8 @@ class Gpu {
   Arena staging_;
   Buffer mailbox_;
   Buffer records_;
+  Buffer sum_board_;
+  uint32_t sum_tag_ = 0;
   cuda::Event pending_work_;
   bool pending_ = false;
   bool busy_ = false;

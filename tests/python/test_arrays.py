@@ -162,3 +162,15 @@ def test_jax_arrays_get_a_finished_result(monkeypatch):
     g = gb.Graph(*map(jnp.array, EXAMPLE))
     result = g.index_select(jnp.array([1, 0]))
     assert jnp.from_dlpack(result.indices).tolist() == [0, 2, 3, 1]
+
+
+def test_host_results_reuse_memory_only_once_nothing_refers_to_it():
+    table = np.arange(1 << 20).reshape(-1, 1024)
+    gb.release_scratch()
+    first = gb.gather(table, np.arange(512))
+    address, part = first.ctypes.data, first[3, :2]
+    del first
+    second = gb.gather(table, np.arange(512, 1024))
+    assert part.tolist() == [3072, 3073]
+    del part
+    assert gb.gather(table, np.arange(500)).ctypes.data == address != second.ctypes.data

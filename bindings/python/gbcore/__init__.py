@@ -10,7 +10,6 @@ from ._context import (
     cuda_available,
     deferred,
     get_num_threads,
-    release_scratch,
     set_num_threads,
     synchronize,
 )
@@ -29,6 +28,7 @@ from ._errors import (
 )
 from ._features import FeatureStore, PendingRead, StoreStats, open_features
 from ._graph import Graph, Selection, Subgraph, indptr_to_coo
+from ._host_memory import release_scratch
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
 from ._loader import Batch, Loader, LoaderStats
 from ._sampling import Block, Sample, relabel

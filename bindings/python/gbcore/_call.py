@@ -12,6 +12,8 @@ from ._errors import ArgumentError, IdError
 from ._frameworks import DLPACK, NUMPY, Framework, View, framework_of
 from ._types import CPU, DTYPE_NAMES, INT32, INT64, device_code
 
+_SEQUENCES = (list, tuple, range)
+
 
 def _identify(given: Any, name: str) -> tuple[Any, Framework]:
     framework = framework_of(given)
@@ -40,7 +42,7 @@ def view_of(given: Any, name: str, call: "Call | None" = None, packed: bool = Fa
 
 
 def ids_of(given: Any, name: str, call: "Call | None" = None) -> View:
-    if isinstance(given, list | tuple | range):
+    if type(given) in _SEQUENCES:
         if len(given) == 0:
             given = np.empty(0, np.int64)
         elif all(type(id_) is int for id_ in given):

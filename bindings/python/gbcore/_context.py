@@ -104,8 +104,7 @@ def deferred() -> Iterator[None]:
         synchronize()
 
 
-def release_scratch() -> None:
-    """Frees the scratch memory that this thread's calls have grown, on the host and on GPUs."""
+def trim_contexts() -> None:
     for ctx in _state.contexts.values():
         c.gb_context_trim(ctx.handle.pointer)
 

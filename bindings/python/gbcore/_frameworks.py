@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from . import _capi as c
 from ._array import DLPACK_CPU, DLPACK_CUDA, Array, byte_size
 from ._errors import ArgumentError, OutOfMemoryError
+from ._host_memory import host_bytes
 from ._types import (
     CPU,
     CUDA,
@@ -24,7 +25,6 @@ from ._types import (
 
 _DLPACK_PINNED = 3
 _DLPACK_MANAGED = 13
-_PAGE_BYTES = 4096
 
 
 class View(NamedTuple):
@@ -40,6 +40,9 @@ class View(NamedTuple):
     array: Any
     framework: "Framework"
     capsule: Any = None  # keeps DLPack memory alive
+
+
+_as_view = tuple.__new__  # at a third of the cost of View()
 
 
 def _row_stride(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> int | None:
@@ -110,19 +113,9 @@ class Framework:
     ) -> View:
         cols = 1 if len(shape) == 1 else math.prod(shape[1:])
         rows = shape[0] if shape else 1
-        return View(address, rows, cols, row_stride, dtype, device, shape, array, self)
-
-
-def _host_bytes(size: int) -> "NDArray[np.uint8]":
-    """Large results start on a page, so that direct reads can land in them."""
-    try:
-        if size < 16 * _PAGE_BYTES:
-            return np.empty(size, np.uint8)
-        raw = np.empty(size + _PAGE_BYTES, np.uint8)
-    except (MemoryError, ValueError):
-        raise OutOfMemoryError(f"out of host memory for a result of {size} bytes") from None
-    start = -raw.ctypes.data % _PAGE_BYTES
-    return raw[start : start + size]
+        return _as_view(
+            View, (address, rows, cols, row_stride, dtype, device, shape, array, self, None)
+        )
 
 
 class NumPy(Framework):
@@ -140,7 +133,7 @@ class NumPy(Framework):
         return np.array(array, array.dtype.newbyteorder("="), order="C")
 
     def empty(self, shape: tuple[int, ...], dtype: int, device: int) -> View:
-        return self.from_bytes(_host_bytes(byte_size(shape, dtype)), shape, dtype)
+        return self.from_bytes(host_bytes(byte_size(shape, dtype)), shape, dtype)
 
     def is_writable(self, view: View) -> bool:
         return bool(view.array.flags.writeable)
@@ -157,7 +150,7 @@ class Torch(Framework):
             code: getattr(torch, name) for code, name in DTYPE_NAMES.items() if hasattr(torch, name)
         }
         self._codes = {dtype: code for code, dtype in self._dtypes.items()}
-        self._devices: dict[int, Any] = {}
+        self._models: dict[tuple[int, int], Any] = {}  # new_empty takes half the time of empty
         self._current_stream = getattr(
             torch._C,
             "_cuda_getCurrentRawStream",
@@ -165,6 +158,7 @@ class Torch(Framework):
         )
 
     def view(self, array: Any, name: str, stream: int | None = None) -> View | None:
+        device = array.get_device() + CUDA
         if not (array.is_cuda or array.is_cpu) or array.layout is not self._torch.strided:
             raise ArgumentError(f"{name} must be a dense tensor on the CPU or a CUDA device")
         if array.is_neg() or array.is_conj():
@@ -177,7 +171,6 @@ class Torch(Framework):
             stride = _row_stride(shape, [step * size for step in array.stride()], size)
         if stride is None:
             return None
-        device = array.get_device() + CUDA
         if stream is not None and device != CPU:
             _export(array.detach(), stream)
         return self._view(array, array.data_ptr(), shape, dtype, device, stride)
@@ -192,11 +185,13 @@ class Torch(Framework):
 
     def empty(self, shape: tuple[int, ...], dtype: int, device: int) -> View:
         if device == CPU:  # NumPy asks for huge pages, which spares most page faults.
-            return self.from_bytes(_host_bytes(byte_size(shape, dtype)), shape, dtype)
-        if device not in self._devices:
-            self._devices[device] = self._torch.device("cuda", device - CUDA)
+            return self.from_bytes(host_bytes(byte_size(shape, dtype)), shape, dtype)
+        model = self._models.get((dtype, device))
+        if model is None:
+            model = self._torch.empty(0, dtype=self._dtype(dtype), device=f"cuda:{device - CUDA}")
+            self._models[dtype, device] = model
         try:
-            array = self._torch.empty(shape, dtype=self._dtype(dtype), device=self._devices[device])
+            array = model.new_empty(shape)
         except self._torch.cuda.OutOfMemoryError as error:
             raise OutOfMemoryError(str(error)) from None
         return self._view(array, array.data_ptr(), shape, dtype, device)
@@ -207,6 +202,11 @@ class Torch(Framework):
         else:
             array = self._torch.from_numpy(raw).view(self._dtype(dtype)).view(shape)
         return self._view(array, array.data_ptr(), shape, dtype)
+
+    def first_rows(self, view: View, count: int) -> Any:
+        if view.device == CPU or len(view.shape) > 1:
+            return view.array[:count]
+        return view.array.resize_(count)  # at a third of the cost of a slice
 
     def on(self, device: int) -> Framework:
         return self if device == CPU or self._torch.cuda.is_available() else DLPACK

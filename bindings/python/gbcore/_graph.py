@@ -1,7 +1,7 @@
 """Graphs in CSC form."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -49,15 +49,8 @@ class _SizeGuess:
         rate = last_edges / last_nodes if nodes / 2 < last_nodes <= 2 * nodes else self._usual
         return int(rate * (1.01 * nodes + 8 * math.sqrt(nodes)))
 
-    def run(self, nodes: int, out: Any, attempt: Callable[[int], list[View]]) -> list[View]:
-        try:
-            buffers = attempt(self.capacity(nodes))
-        except CapacityError:
-            buffers = None
-        if buffers is None:  # Out here, the first attempt's buffers have been freed.
-            buffers = attempt(out.num_edges)
-        self._last = (nodes, out.num_edges)
-        return buffers
+    def remember(self, nodes: int, edges: int) -> None:
+        self._last = (nodes, edges)
 
 
 class Graph:
@@ -114,11 +107,11 @@ class Graph:
         if num_nodes is None:
             num_nodes = max(_largest(sources), _largest(destinations), -1) + 1
         num_nodes = integer("num_nodes", num_nodes, 0, 2**56)
-        out = c.gb_csc_output()
-        out.indptr = indptr = call.empty((num_nodes + 1,), INT64)
-        out.indices = indices = call.empty((sources.rows,), sources.dtype)
-        out.edge_ids = edge_ids = call.empty((sources.rows,), INT64)
-        c.gb_coo_to_csc(call.ctx, sources, destinations, num_nodes, num_nodes, out)
+        indptr = call.empty((num_nodes + 1,), INT64)
+        indices, edge_ids = (call.empty((sources.rows,), dtype) for dtype in (sources.dtype, INT64))
+        c.gb_coo_to_csc(
+            call.ctx, sources, destinations, num_nodes, num_nodes, (indptr, indices, edge_ids)
+        )
         return cls(indptr.array, indices.array, edge_ids=edge_ids.array, validate=False)
 
     @property
@@ -207,58 +200,61 @@ class Graph:
         """
         ids = ids_of(nodes, "nodes")
         call = Call(ids, self._home, may_defer=output_size is not None)
-        if not isinstance(edge_data, tuple | list):
+        if not isinstance(edge_data, (tuple, list)):
             raise ArgumentError("edge_data must be a tuple or list of arrays, such as (weights,)")
-        values = [view_of(array, f"edge_data[{i}]", call) for i, array in enumerate(edge_data)]
+        values: Sequence[View] = ()
         options = None
-        if values or output_size is not None or max_pinned_threads is not None:
-            options = c.gb_select_options()
-            options.num_edge_data = len(values)
-            options.exact_size = int(output_size is not None)
-            if max_pinned_threads is not None:
-                options.max_pinned_threads = integer(
-                    "max_pinned_threads", max_pinned_threads, 1, 2**30 - 1
-                )
-        out = c.gb_csc_output()
-        out.indptr = indptr = call.empty((ids.rows + 1,), INT64)
-
-        def attempt(capacity: int) -> list[View]:
-            buffers = self._edge_buffers(call, out, capacity, edge_ids)
-            copies = [call.empty((capacity, *view.shape[1:]), view.dtype) for view in values]
+        if edge_data or output_size is not None or max_pinned_threads is not None:
+            values = [view_of(array, f"edge_data[{i}]", call) for i, array in enumerate(edge_data)]
+            options = _select_options(len(values), output_size is not None, max_pinned_threads)
+        room = (
+            self._select_size.capacity(ids.rows)
+            if output_size is None
+            else integer("output_size", output_size)
+        )
+        indptr = call.empty((ids.rows + 1,), INT64)
+        while True:
+            out = self._csc_output(call, indptr, room, edge_ids)
+            copies = values and [call.empty((room, *view.shape[1:]), view.dtype) for view in values]
             if options is not None and values:
                 pairs = c.pack_views([v for pair in zip(values, copies, strict=True) for v in pair])
                 options.edge_data = pairs
-            c.gb_index_select(call.ctx, self._pointer(call), ids, options, out)
-            return buffers + copies
-
+            edges = c.gb_index_select(call.ctx, self._pointer(call), ids, options, out)
+            if edges <= room:
+                break
+            if output_size is not None:
+                raise CapacityError(f"the result has {edges} edges, but output_size = {room}")
+            room = edges
+            del out, copies  # before the next ones are made
         if output_size is None:
-            buffers = self._select_size.run(ids.rows, out, attempt)
+            self._select_size.remember(ids.rows, edges)
         else:
-            buffers = attempt(integer("output_size", output_size))
             hold_while_deferred(call.device, self)
             for view in values:
                 call.hold(view)
-        edges = out.num_edges
-        indices, *rest = [call.first_rows(view, edges) for view in buffers]
-        selected_ids = rest.pop(0) if edge_ids else None
-        return Selection(indptr.array, indices, tuple(rest), selected_ids)
+        return Selection(
+            indptr.array,
+            call.first_rows(out[1], edges),
+            tuple([call.first_rows(view, edges) for view in copies]) if copies else (),
+            out[2] and call.first_rows(out[2], edges),
+        )
 
     def subgraph(self, nodes: Any, *, edge_ids: bool = False) -> Subgraph:
         """The edges with both ends in `nodes`, which must be distinct."""
         ids = ids_of(nodes, "nodes")
         call = Call(ids, self._home)
-        out = c.gb_csc_output()
-        out.indptr = indptr = call.empty((ids.rows + 1,), INT64)
-
-        def attempt(capacity: int) -> list[View]:
-            buffers = self._edge_buffers(call, out, capacity, edge_ids)
-            c.gb_subgraph(call.ctx, self._pointer(call), ids, out)
-            return buffers
-
-        buffers = self._subgraph_size.run(ids.rows, out, attempt)
-        edges = out.num_edges
-        kept_ids = call.first_rows(buffers[1], edges) if edge_ids else None
-        return Subgraph(indptr.array, call.first_rows(buffers[0], edges), kept_ids)
+        indptr, room = call.empty((ids.rows + 1,), INT64), self._subgraph_size.capacity(ids.rows)
+        while True:
+            out = self._csc_output(call, indptr, room, edge_ids)
+            edges = c.gb_subgraph(call.ctx, self._pointer(call), ids, out)
+            if edges <= room:
+                break
+            room = edges
+            del out  # before the next one is made
+        self._subgraph_size.remember(ids.rows, edges)
+        return Subgraph(
+            indptr.array, call.first_rows(out[1], edges), out[2] and call.first_rows(out[2], edges)
+        )
 
     def sample(self, seeds: Any, fanouts: Sequence[int], **options: "Unpack[Options]") -> Sample:
         """Samples `fanouts[h]` edges into each node that hop h - 1 found, in PyG's layout.
@@ -292,12 +288,23 @@ class Graph:
         c.gb_negative_sample(call.ctx, self._pointer(call), options, *rows_of_pair(pairs))
         return pairs.array
 
-    def _edge_buffers(self, call: Call, out: Any, capacity: int, edge_ids: bool) -> list[View]:
-        out.indices = indices = call.empty((capacity,), self._arrays[1].dtype)
-        if not edge_ids:
-            return [indices]
-        out.edge_ids = ids = call.empty((capacity,), INT64)
-        return [indices, ids]
+    def _csc_output(
+        self, call: Call, indptr: View, room: int, edge_ids: bool
+    ) -> tuple[View, View, View | None]:
+        return (
+            indptr,
+            call.empty((room,), self._arrays[1].dtype),
+            call.empty((room,), INT64) if edge_ids else None,
+        )
+
+
+def _select_options(columns: int, exact_size: bool, max_pinned_threads: int | None) -> Any:
+    options = c.gb_select_options()
+    options.num_edge_data = columns
+    options.exact_size = int(exact_size)
+    if max_pinned_threads is not None:
+        options.max_pinned_threads = integer("max_pinned_threads", max_pinned_threads, 1, 2**30 - 1)
+    return options
 
 
 def _rebuild(arrays: list[Any], num_src: int) -> Graph:

@@ -20,6 +20,7 @@ from ._pickling import picklable
 from ._types import CPU, INT64, NUMPY_DTYPES, device_code, device_name, dtype_code
 
 _METRICS = {"l2": c.GB_METRIC_L2, "ip": c.GB_METRIC_IP, "cosine": c.GB_METRIC_COSINE}
+_DEFAULT_PROBES = 20  # as in C
 
 
 def _vectors(given: Any, name: str, call: Call | None = None) -> View:
@@ -48,14 +49,11 @@ def _allow(allow: Any, call: Call, id_limit: int) -> View | None:
     return view
 
 
-def _results(
-    call: Call, queries: View, k: Any, dtypes: tuple[Any, Any]
-) -> tuple[Any, tuple[Any, Any]]:
+def _results(call: Call, queries: View, k: Any, dtypes: tuple[Any, Any]) -> tuple[View, View]:
     shape = (queries.rows, integer("k", k, 1))
-    out = c.gb_search_output()
-    out.distances = distances = call.empty(shape, dtype_code("distances", dtypes[0]))
-    out.ids = ids = call.empty(shape, dtype_code("ids", dtypes[1]))
-    return out, (distances.array, ids.array)
+    return call.empty(shape, dtype_code("distances", dtypes[0])), call.empty(
+        shape, dtype_code("ids", dtypes[1])
+    )
 
 
 def knn(
@@ -80,10 +78,10 @@ def knn(
     wanted, rows = _vectors(queries, "queries"), _source(data, options)
     call = Call(wanted, rows or wanted)
     options.allow = allowed = _allow(allow, call, rows.rows if rows else len(data))
-    out, results = _results(call, wanted, k, (distance_dtype, id_dtype))
+    out = _results(call, wanted, k, (distance_dtype, id_dtype))
     c.gb_knn(call.ctx, rows and call.ordered(rows, "data"), wanted, options, out)
     del allowed  # kept alive until here
-    return results
+    return out[0].array, out[1].array
 
 
 class Index:
@@ -99,6 +97,7 @@ class Index:
         info = c.gb_index_info()
         c.gb_index_get_info(self._handle.pointer, info)
         self._info = info
+        self._device: int = info.device
 
     def __len__(self) -> int:
         return int(self._info.rows)
@@ -121,7 +120,7 @@ class Index:
 
     @property
     def device(self) -> str:
-        return device_name(self._info.device)
+        return device_name(self._device)
 
     @property
     def nbytes(self) -> int:
@@ -137,16 +136,18 @@ class Index:
         self, queries: Any, k: int, n_probes: int, allow: Any, dtypes: tuple[Any, Any]
     ) -> tuple[Any, Any]:
         wanted = _vectors(queries, "queries")
-        call = Call(wanted, device=self._info.device)
-        options = c.gb_search_options()
-        options.n_probes = n_probes
-        options.allow = allowed = _allow(allow, call, self._info.id_limit)
-        out, results = _results(call, wanted, k, dtypes)
+        call = Call(wanted, device=self._device)
+        options = allowed = None
+        if allow is not None or n_probes not in (0, _DEFAULT_PROBES):
+            options = c.gb_search_options()
+            options.n_probes = n_probes
+            options.allow = allowed = _allow(allow, call, self._info.id_limit)
+        out = _results(call, wanted, k, dtypes)
         with self._lock:
-            c.gb_index_search(call.ctx, self._handle.pointer, wanted, options, out)
+            plain_scans = c.gb_index_search(call.ctx, self._handle.pointer, wanted, options, out)
         del allowed  # kept alive until here
-        self._plain_scans += out.plain_scans
-        return results
+        self._plain_scans += plain_scans
+        return out[0].array, out[1].array
 
 
 class FlatIndex(Index):
@@ -233,7 +234,7 @@ class IVFFlatIndex(Index):
         queries: Any,
         k: int,
         *,
-        n_probes: int = 20,
+        n_probes: int = _DEFAULT_PROBES,
         allow: Any = None,
         id_dtype: Any = "int64",
         distance_dtype: Any = "float32",
@@ -246,10 +247,10 @@ class IVFFlatIndex(Index):
     def add(self, rows: Any, *, ids: Any = None) -> None:
         """Without `ids`, rows are numbered on from the count of rows ever added."""
         added = _vectors(rows, "rows")
-        if added.device not in (CPU, self._info.device):
+        if added.device not in (CPU, self._device):
             added = moved(added, CPU)
         given = None if ids is None else _host_ids(ids)
-        call = Call(added, device=self._info.device)
+        call = Call(added, device=self._device)
         with self._lock.exclusive():
             try:
                 c.gb_index_add(call.ctx, self._handle.pointer, added, given)
@@ -261,7 +262,7 @@ class IVFFlatIndex(Index):
         unwanted = _host_ids(ids)
         with self._lock.exclusive():
             try:
-                ctx = context(self._info.device)
+                ctx = context(self._device)
                 return int(c.gb_index_remove(ctx, self._handle.pointer, unwanted))
             finally:
                 self._describe()
@@ -269,7 +270,7 @@ class IVFFlatIndex(Index):
     def save(self, path: "str | bytes | os.PathLike[Any]") -> None:
         """Writes one file, which replaces `path` atomically and loads on either back end."""
         with self._lock:
-            c.gb_index_save(context(self._info.device), self._handle.pointer, encoded_path(path))
+            c.gb_index_save(context(self._device), self._handle.pointer, encoded_path(path))
 
     def to(self, device: Any) -> "IVFFlatIndex":
         """A copy on that device, made through a temporary file."""
@@ -325,8 +326,7 @@ def knn_graph(data: Any, k: int, *, metric: str = "l2", batch: Any = None) -> Gr
     if batch is not None:
         options.segments = segments = _segments(batch, rows.rows)
         sizes = np.diff(segments.array)
-    out = c.gb_csc_output()
-    out.indptr = indptr = call.empty((rows.rows + 1,), INT64)
-    out.indices = indices = call.empty((int(sizes @ np.minimum(sizes - 1, k)),), INT64)
-    c.gb_knn_graph(call.ctx, rows, k, options, out)
-    return Graph(indptr.array, call.first_rows(indices, out.num_edges), validate=False)
+    indptr = call.empty((rows.rows + 1,), INT64)
+    indices = call.empty((int(sizes @ np.minimum(sizes - 1, k)),), INT64)
+    edges = c.gb_knn_graph(call.ctx, rows, k, options, (indptr, indices, None))
+    return Graph(indptr.array, call.first_rows(indices, edges), validate=False)

@@ -14,17 +14,19 @@ class SharedLock:
 
     def _reset(self) -> None:
         self._entry = threading.Lock()
-        self._left = threading.Condition()
+        self._count = threading.Lock()
+        self._left = threading.Condition(self._count)
         self._readers = 0
 
     def __enter__(self) -> None:
-        with self._entry, self._left:
+        with self._entry, self._count:
             self._readers += 1
 
     def __exit__(self, *_: object) -> None:
-        with self._left:
+        with self._count:
             self._readers -= 1
-            self._left.notify()
+            if self._entry.locked():
+                self._left.notify()
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

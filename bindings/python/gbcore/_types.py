@@ -33,6 +33,8 @@ DLPACK_CODES = {dlpack: code for code, dlpack in DLPACK_TYPES.items()}
 
 def dtype_code(name: str, dtype: Any) -> int:
     """The code for a dtype of NumPy, CuPy or PyTorch, or for its name."""
+    if type(dtype) is str and dtype in DTYPE_CODES:
+        return DTYPE_CODES[dtype]
     spelled = str(dtype).removeprefix("torch.")
     try:
         if spelled not in DTYPE_CODES:

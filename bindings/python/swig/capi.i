@@ -10,6 +10,11 @@
 
 static PyObject* error_raiser;
 static void set_error_raiser(PyObject* raiser) { error_raiser = Py_NewRef(raiser); }
+static int raise_status(gb_status status) {
+  if (status == GB_OK) return 0;
+  Py_XDECREF(PyObject_CallFunction(error_raiser, "iyi", status, gb_last_error(), gb_last_errno()));
+  return -1;
+}
 static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 %}
 
@@ -54,10 +59,7 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 %typemap(out) gb_array* { $result = view_of($1); }
 
 %typemap(out) gb_status {
-  if ($1 != GB_OK) {
-    Py_XDECREF(PyObject_CallFunction(error_raiser, "iyi", $1, gb_last_error(), gb_last_errno()));
-    SWIG_fail;
-  }
+  if (raise_status($1) != 0) SWIG_fail;
   $result = Py_NewRef(Py_None);
 }
 
@@ -75,6 +77,33 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 %typemap(argout) int32_t* count, gb_memory* memory, int64_t* removed, int64_t* num_nodes {
   Py_DECREF($result);
   $result = PyLong_FromLongLong(*$1);
+}
+
+// The outputs of the quickest calls are tuples of views, since each field of a struct costs a
+// microsecond. Such a call returns its count, which for a CSC result may be more than had room.
+%typemap(in) gb_csc_output* out (gb_csc_output given = {0}) {
+  given.struct_size = sizeof given;
+  gb_array* fields[] = {&given.indptr, &given.indices, &given.edge_ids};
+  if (read_views($input, fields, 3) != 0) SWIG_fail;
+  $1 = &given;
+}
+%typemap(argout) gb_csc_output* out {
+  Py_DECREF($result);
+  $result = PyLong_FromLongLong($1->num_edges);
+}
+%typemap(out) gb_status gb_index_select, gb_status gb_subgraph {
+  if ($1 != GB_ERR_CAPACITY && raise_status($1) != 0) SWIG_fail;
+  $result = Py_NewRef(Py_None);
+}
+%typemap(in) gb_search_output* out (gb_search_output given = {0}) {
+  given.struct_size = sizeof given;
+  gb_array* fields[] = {&given.distances, &given.ids};
+  if (read_views($input, fields, 2) != 0) SWIG_fail;
+  $1 = &given;
+}
+%typemap(argout) gb_search_output* out {
+  Py_DECREF($result);
+  $result = PyLong_FromLongLong($1->plain_scans);
 }
 
 void set_error_raiser(PyObject* raiser);
@@ -105,7 +134,6 @@ SIZED_STRUCT(gb_context_stats)
 SIZED_STRUCT(gb_device_info)
 SIZED_STRUCT(gb_graph_options)
 SIZED_STRUCT(gb_graph_info)
-SIZED_STRUCT(gb_csc_output)
 SIZED_STRUCT(gb_select_options)
 SIZED_STRUCT(gb_store_options)
 SIZED_STRUCT(gb_store_info)
@@ -114,7 +142,6 @@ SIZED_STRUCT(gb_save_options)
 SIZED_STRUCT(gb_index_options)
 SIZED_STRUCT(gb_index_info)
 SIZED_STRUCT(gb_search_options)
-SIZED_STRUCT(gb_search_output)
 SIZED_STRUCT(gb_knn_options)
 SIZED_STRUCT(gb_knn_graph_options)
 SIZED_STRUCT(gb_hop_options)
@@ -128,6 +155,8 @@ SIZED_STRUCT(gb_loader_stats)
 SIZED_STRUCT(gb_batch_info)
 %ignore gb_array;
 %ignore gb_edge_data;
+%ignore gb_csc_output;
+%ignore gb_search_output;
 
 %noexception gb_batch_info::feature;
 %extend gb_batch_info {

@@ -17,6 +17,14 @@ static int read_view(PyObject* view, gb_array* array) {
   return 0;
 }
 
+static int read_views(PyObject* tuple, gb_array* const* arrays, int count) {
+  for (int i = 0; i < count; ++i) {
+    PyObject* view = PyTuple_GetItem(tuple, i);
+    if (view == NULL || read_view(view, arrays[i]) != 0) return -1;
+  }
+  return 0;
+}
+
 /* A list of views as the bytes of a C array of gb_array. */
 static PyObject* pack_views(PyObject* views) {
   const Py_ssize_t count = PyList_Size(views);

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._context import release_scratch
 from .._dataset import GRAPH_FILES
 from .._graph import Graph
+from .._host_memory import release_scratch
 from .budget import Budget
 from .writer import NpyWriter
 

@@ -1,0 +1,30 @@
+#include "cuda/primitives/launch.cuh"
+
+#include <utility>
+#include <vector>
+
+namespace gb::cuda {
+
+void allow_all_shared_memory(const void* kernel) {
+  thread_local std::vector<std::pair<const void*, int>> allowed;  // asking takes microseconds
+  int device = 0;
+  check(cudaGetDevice(&device), "find the current GPU");
+  if (std::count(allowed.begin(), allowed.end(), std::pair(kernel, device)) > 0) return;
+  int most = 0;
+  cudaFuncAttributes fixed{};
+  check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+        "query the GPU");
+  check(cudaFuncGetAttributes(&fixed, kernel), "load a kernel");
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             most - static_cast<int>(fixed.sharedSizeBytes)),
+        "reserve shared memory");
+  allowed.emplace_back(kernel, device);
+}
+
+void fill_words(Gpu& gpu, void* data, uint32_t word, int64_t bytes) {
+  for_each(gpu, bytes / 16, [=] __device__(int64_t i) {
+    static_cast<uint4*>(data)[i] = {word, word, word, word};
+  });
+}
+
+}  // namespace gb::cuda

@@ -1,0 +1,39 @@
+// Which vector instructions CPU code may use.
+#pragma once
+
+#include <cstdlib>
+#include <string_view>
+
+namespace gb {
+
+enum class Simd { kPortable, kAvx2, kAvx512 };
+
+// The widest that the CPU has, or that GBCORE_SIMD allows.
+inline Simd widest_simd() {
+#ifdef __x86_64__
+  const char* setting = std::getenv("GBCORE_SIMD");
+  const std::string_view cap = setting != nullptr ? setting : "";
+  if (cap != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    const bool wide = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq");
+    return wide && cap != "avx2" ? Simd::kAvx512 : Simd::kAvx2;
+  }
+#endif
+  return Simd::kPortable;
+}
+
+// Calls a loop, marked GB_VECTOR_LOOP, as compiled for AVX2 where that is allowed.
+#define GB_VECTOR_LOOP __attribute__((always_inline))
+template <class Loop>
+void run_vectorised(Loop loop) {
+#ifdef __x86_64__
+  static const bool has_avx2 = widest_simd() != Simd::kPortable;
+  if (has_avx2) return [&]() __attribute__((target("avx2,fma"))) {
+      loop();
+    }
+  ();
+#endif
+  loop();
+}
+
+}  // namespace gb
