@@ -9,7 +9,7 @@ GROUPS = {
     "cpu": ["cpu_graph", "cpu_sample", "cpu_knn"],
     "disk": ["loader", "disk"],
     "import": ["importing"],
-    "gpu": ["gpu_graph", "gpu_sample", "gpu_knn"],
+    "gpu": ["gpu_graph", "gpu_sample", "gpu_knn", "gpu_shapes"],
 }
 
 

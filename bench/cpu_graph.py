@@ -8,7 +8,7 @@ import scipy.sparse
 
 import gbcore as gb
 
-from . import workloads
+from . import growth, workloads
 from .harness import Contender, Suite, check, median_ms, optional
 
 NODE_SETS = 4
@@ -22,7 +22,7 @@ def load_products(suite: Suite) -> tuple[Any, Any]:
 
 
 def run(suite: Suite) -> None:
-    if not suite.wants("cpu-select", "cpu-subgraph", "cpu-csc", "cpu-csc-10m"):
+    if not suite.wants("cpu-select", "cpu-subgraph", "cpu-csc", "cpu-csc-10m", "growth-cpu"):
         return
     indptr, indices = load_products(suite)
     g = gb.Graph(indptr, indices)
@@ -33,6 +33,8 @@ def run(suite: Suite) -> None:
         _select(suite, g, matrix)
     if suite.wants("cpu-subgraph"):
         _subgraph(suite, g, matrix)
+    if suite.wants("growth-cpu"):
+        growth.measure(suite, g, "products", np, np.asarray, lambda ours: median_ms(ours, 25))
     for row, edges in (("cpu-csc-10m", 10_000_000), ("cpu-csc", g.num_edges)):
         if suite.wants(row):
             _csc(suite, row, g, edges)

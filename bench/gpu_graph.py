@@ -6,7 +6,7 @@ import torch
 
 import gbcore as gb
 
-from .gpu_tools import NODE_SETS, gpu_ms, graph, node_sets, pinned_graph
+from .gpu_tools import NODE_SETS, gpu_ms, graph, link_facts, link_rate, node_sets, pinned_graph
 from .harness import Contender, Suite, check, optional
 
 SELECT_ROWS = {
@@ -15,6 +15,7 @@ SELECT_ROWS = {
     "select-1m": ("products", 1_000_000),
     "select-papers": ("papers", 1_000_000),
     "select-batched": ("products", 1_000_000),
+    "select-batched-own-ids": ("products", 1_000_000),
     "select-pinned": ("products", 1_000_000),
     "select-pinned-papers": ("papers", 1_000_000),
 }
@@ -48,23 +49,25 @@ def _select(suite: Suite, row: str, name: str, count: int) -> None:
     g = graph(name)
     subject = pinned_graph(name) if "pinned" in row else g
     sets = node_sets(g, count)
-    data = []
-    if row == "select-batched":
-        data = [torch.rand(g.num_edges, device="cuda"), torch.randperm(g.num_edges, device="cuda")]
-        subject = gb.Graph(g.indptr, g.indices, edge_ids=data[1])
+    data = [torch.rand(g.num_edges, device="cuda")] if "batched" in row else []
+    if "own-ids" in row:
+        subject = gb.Graph(g.indptr, g.indices, edge_ids=torch.randperm(g.num_edges, device="cuda"))
 
     def ours(i: int) -> gb.Selection:
-        return subject.index_select(sets[i % NODE_SETS], edge_data=data[:1], edge_ids=bool(data))
+        return subject.index_select(sets[i % NODE_SETS], edge_data=data, edge_ids=bool(data))
 
     def theirs(i: int) -> list[Any]:
         indptr, indices, edges = torch_select(g, sets[i % NODE_SETS])
-        return [indptr, indices, *(values[edges] for values in data)]
+        ids = edges if subject.edge_ids is None else subject.edge_ids[edges]
+        return [indptr, indices, *([data[0][edges], ids] if data else [])]
 
     got = ours(0)
     results = [got.indptr, got.indices, *got.edge_data, got.edge_ids]
     check(all(map(torch.equal, results, theirs(0))), row)
     peers = {} if "pinned" in row else {"PyTorch": theirs}
-    suite.report(row, gpu_ms({"gbcore": ours, **peers}), edges=len(got.indices))
+    suite.report(
+        row, gpu_ms({"gbcore": ours, **peers}), edges=len(got.indices), **link_facts(subject)
+    )
 
 
 def _subgraph(suite: Suite, row: str, name: str, count: int) -> None:
@@ -88,18 +91,17 @@ def _subgraph(suite: Suite, row: str, name: str, count: int) -> None:
 def _gather(suite: Suite, row: str) -> None:
     g = graph("products")
     table = torch.rand(g.num_nodes, 100, device="cuda")
-    subject = gb.pin(table) if row == "gather-pinned" else table
+    subject = gb.pin(table) if "pinned" in row else table
     sets = node_sets(g, 500_000)
+    if "distinct" not in row:
+        sets = [torch.randint_like(ids, g.num_nodes) for ids in sets]
     check(torch.equal(gb.gather(subject, sets[0]), table[sets[0]]), row)
     contenders: dict[str, Contender] = {"gbcore": lambda i: gb.gather(subject, sets[i % NODE_SETS])}
     facts = {}
-    if row == "gather":
+    if "pinned" not in row:
         contenders["PyTorch"] = lambda i: table.index_select(0, sets[i % NODE_SETS])
-    else:  # The link's rate, by which the pinned targets scale: they assume 52 GB/s.
-        whole_lines = subject.view(-1)[: 1 << 27].view(-1, 1024)
-        in_order = torch.arange(len(whole_lines), device="cuda")
-        ms = gpu_ms({"gbcore": lambda _: gb.gather(whole_lines, in_order)}, 5)["gbcore"]
-        facts["link GB/s"] = round(whole_lines.nbytes / ms / 1e6, 1)
+    else:
+        facts["link GB/s"] = link_rate(subject)
     suite.report(row, gpu_ms(contenders), **facts)
 
 
@@ -108,6 +110,6 @@ def run(suite: Suite) -> None:
         for row, (name, count) in rows.items():
             if suite.wants(row):
                 measure(suite, row, name, count)
-    for row in ("gather", "gather-pinned"):
+    for row in ("gather", "gather-distinct", "gather-pinned", "gather-pinned-distinct"):
         if suite.wants(row):
             _gather(suite, row)

@@ -61,7 +61,7 @@ def _flat(suite: Suite, row: str, data: Any, queries: Any) -> None:
         "gbcore": lambda _: search(queries, K),
         "PyTorch": lambda _: torch_knn(data, queries),
     }
-    suite.report(row, gpu_ms(contenders, 21), plain_scans=index.plain_scans)
+    suite.report(row, gpu_ms(contenders, 45), plain_scans=index.plain_scans)
 
 
 def _ivf(suite: Suite, row: str, data: Any, queries: Any) -> None:
@@ -72,7 +72,7 @@ def _ivf(suite: Suite, row: str, data: Any, queries: Any) -> None:
     if "build" in row:
         ms = gpu_ms({"gbcore": lambda _: gb.IVFFlatIndex(data, LISTS)}, 5)
     else:
-        ms = gpu_ms({"gbcore": lambda _: index.search(queries, K)}, 21)
+        ms = gpu_ms({"gbcore": lambda _: index.search(queries, K)}, 45)
     largest = int(index.list_sizes.max())
     size = round(index.nbytes / data.nbytes, 3)
     suite.report(row, ms, recall=found, largest_list=largest, size_over_data=size)

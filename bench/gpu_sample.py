@@ -2,7 +2,7 @@
 
 import torch
 
-from .gpu_tools import NODE_SETS, gpu_ms, graph, node_sets, pinned_graph
+from .gpu_tools import NODE_SETS, gpu_ms, graph, link_facts, node_sets, pinned_graph
 from .harness import Suite, check
 
 FANOUTS = [10, 10, 10]
@@ -34,7 +34,7 @@ def _sample(suite: Suite, row: str, name: str, count: int) -> None:
         }
     )
     edges = sum(len(block.indices) for block in blocks)
-    suite.report(row, ms, nodes=len(blocks[-1].src_nodes), edges=edges)
+    suite.report(row, ms, nodes=len(blocks[-1].src_nodes), edges=edges, **link_facts(subject))
 
 
 def run(suite: Suite) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 
 import gbcore as gb
 
-from .recorded import GPU_ROWS
+from . import targets
 
 Contender = Callable[[int], Any]  # takes the round, by which it rotates its inputs
 
@@ -86,12 +86,8 @@ class Suite:
         parts = [f"{row:22}{ms['gbcore']:10.3f} ms"]
         parts += [f"{k} {v:.3f} ({v / ms['gbcore']:.2f}x)" for k, v in ms.items() if k != "gbcore"]
         entry: dict[str, Any] = {"row": row, "ms": dict(ms), **facts}
-        if row in GPU_ROWS:
-            peer, peer_ms, target = GPU_ROWS[row]
-            entry |= {"recorded_peer": peer, "recorded_peer_ms": peer_ms, "target_ms": target}
-            verdict = "met" if ms["gbcore"] <= target else "missed"
-            parts.append(f"recorded {peer} {peer_ms} ({peer_ms / ms['gbcore']:.1f}x)")
-            parts.append(f"target {target} {verdict}")
+        if verdict := targets.verdict(entry):
+            parts.append(f"target {verdict}")
         parts += [f"{k} {v:.6g}" if isinstance(v, float) else f"{k} {v}" for k, v in facts.items()]
         print(" | ".join(parts), flush=True)
         self.rows.append(entry)

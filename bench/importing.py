@@ -1,4 +1,4 @@
-"""`gbcore import` on 200M edges as text, within its default budget of 1 GiB."""
+"""`gbcore import` on edges as text, within its default budget of 1 GiB."""
 
 import shutil
 import subprocess
@@ -12,7 +12,8 @@ import gbcore as gb
 
 from .harness import Suite, check, optional
 
-NODES, EDGES, STEP = 10_000_000, 200_000_000, 5_000_000
+NODES, STEP = 10_000_000, 5_000_000
+EDGES = {"dense": 200_000_000, "sparse": 20_000_000, "string": 20_000_000}
 BUDGET = 1 << 30
 # The process reports its own peak: `ru_maxrss` would start from this one's size.
 COMMAND = """
@@ -28,11 +29,11 @@ def _edges(part: int) -> "np.ndarray[tuple[int, ...], np.dtype[np.int64]]":
     return (NODES * np.random.default_rng(part).random((2, STEP)) ** 3).astype(np.int64)
 
 
-def _write_edges(path: Path) -> None:
+def _write_edges(path: Path, edges: int) -> None:
     pyarrow, csv = optional("pyarrow"), optional("pyarrow.csv")
     print(f"making {path}", flush=True)
     with open(unfinished := path.with_suffix(".tmp"), "wb") as file:
-        for part in range(EDGES // STEP):
+        for part in range(edges // STEP):
             table = pyarrow.table(list(_edges(part)), ["src", "dst"])
             csv.write_csv(table, file, csv.WriteOptions(include_header=part == 0))
     unfinished.rename(path)
@@ -54,16 +55,18 @@ def _import(suite: Suite, row: str, source: Path, ids: str) -> None:
     if dataset.node_ids is not None:
         ends = np.array([dataset.node_ids[nodes] for nodes in ends]).astype(np.int64)
     check(
-        graph.num_edges == EDGES and np.array_equal(ends, _edges(0)[:, graph.edge_ids[places]]), row
+        graph.num_edges == EDGES[ids]
+        and np.array_equal(ends, _edges(0)[:, graph.edge_ids[places]]),
+        row,
     )
     shutil.rmtree(folder)
-    suite.report(row, {"gbcore": 1e3 * seconds}, peak_MiB=peak >> 20, budget_MiB=BUDGET >> 20)
+    suite.report(row, {"gbcore": 1e3 * seconds}, edges=EDGES[ids], peak_MiB=peak >> 20)
 
 
 def run(suite: Suite) -> None:
-    source = suite.options.cache / "edges.csv"
-    for ids in ("dense", "sparse", "string"):
+    for ids, edges in EDGES.items():
+        source = suite.options.cache / f"edges-{edges}.csv"
         if suite.wants(row := f"import-{ids}"):
             if not source.exists():
-                _write_edges(source)
+                _write_edges(source, edges)
             _import(suite, row, source, ids)

@@ -1,0 +1,257 @@
+"""Rewrites the tables and the chart of docs/performance.md from the JSON files that it is given.
+
+A table stands between `<!-- NAME -->` and `<!-- end -->`. One whose rows were not given stays.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from .targets import GPU_ROWS, HOST_ROWS, link_scale, verdict
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+MATRIX_SHAPES = ("2000000x128", "10000000x128", "10000x8192")
+Rows = dict[str, dict[str, Any]]
+Table = Iterator[list[Any]]  # its first row is the heading; a KeyError means that rows are missing
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float | int):
+        return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+    return "" if value is None else str(value)
+
+
+def _ms(rows: Rows, row: str) -> float:
+    return float(rows[row]["ms"]["gbcore"])
+
+
+def gpu(rows: Rows) -> Table:
+    yield [
+        "Row",
+        "Workload",
+        "gbcore",
+        "PyTorch",
+        "Best peer, recorded",
+        "Ratio to peer",
+        "Over floor",
+        "Target",
+    ]
+    for row, about in GPU_ROWS.items():
+        entry, ms = rows[row], _ms(rows, row)
+        facts = "".join(
+            f"; {name} {entry[name]:.3g}" for name in ("recall", "link GB/s") if name in entry
+        )
+        over_floor = about.floor_ms and ms / (about.floor_ms * link_scale(entry))
+        peer = f"{about.peer}: {about.peer_ms:g}"
+        yield [
+            row,
+            about.workload + facts,
+            ms,
+            entry["ms"].get("PyTorch"),
+            peer,
+            about.peer_ms / ms,
+            over_floor,
+            verdict(entry),
+        ]
+
+
+def harder(rows: Rows) -> Table:
+    yield ["Row", "Change", "gbcore", "Link GB/s"]
+    for row, change in {
+        "select-batched-own-ids": "the graph has its own int64 edge ids, which must be read",
+        "gather-distinct": "no id repeats",
+        "gather-pinned-distinct": "likewise",
+    }.items():
+        yield [row, change, _ms(rows, row), rows[row].get("link GB/s")]
+
+
+def graph_shapes(rows: Rows) -> Table:
+    operations = ("select", "subgraph", "sample", "labor", "weighted")
+    yield ["Case", *operations, "Share of edges kept"]
+    for case in ("plain", "int64", "sorted", "hub", "communities"):
+        times = [_ms(rows, f"shape-{operation}-{case}") for operation in operations]
+        yield [case, *times, rows[f"shape-subgraph-{case}"]["kept"]]
+
+
+def search_shapes(rows: Rows) -> Table:
+    cases = {
+        "dims": (96, 100, 128, 256, 768, 960),
+        "k": (1, 10, 100, 1000),
+        "queries": (1, 10, 100, 10**4, 10**5),
+    }
+    yield ["Varied", "Values", "Flat", "IVF"]
+    for name, values in cases.items():
+        times = (
+            [_ms(rows, f"shape-{kind}-{name}-{value}") for value in values]
+            for kind in ("flat", "ivf")
+        )
+        yield [name, *(" / ".join(map(_cell, cells)) for cells in (values, *times))]
+
+
+def _growth(group: str) -> Callable[[Rows], Table]:
+    def table(rows: Rows) -> Table:
+        yield [
+            "Operation",
+            "Nodes",
+            "Small graph: ms, KiB",
+            "45 times larger",
+            "And 10 times the nodes",
+        ]
+        for operation in ("select", "subgraph", "sample"):
+            entries = [
+                rows[f"growth-{group}-{operation}-{case}"]
+                for case in ("small", "large", "large-10x")
+            ]
+            cells = [f"{_cell(entry['ms']['gbcore'])}, {entry['scratch_KiB']}" for entry in entries]
+            yield [operation, entries[0]["nodes"], *cells]
+
+    return table
+
+
+def _host(group: str) -> Callable[[Rows], Table]:
+    def table(rows: Rows) -> Table:
+        yield ["Row", "Workload", "gbcore", "Peer", "Ratio", "Target ratio"]
+        for row in (row for row in HOST_ROWS if row.startswith(group)):
+            entry, about = rows[row], HOST_ROWS[row]
+            theirs = entry["ms"][about.peer]
+            recalls = (
+                f"; recall {entry['gbcore recall']:.3f} against {entry['Faiss recall']:.3f}"
+                if row == "cpu-ivf"
+                else ""
+            )
+            yield [
+                row,
+                about.workload + recalls,
+                _ms(rows, row),
+                f"{about.peer} {_cell(theirs)}",
+                theirs / _ms(rows, row),
+                verdict(entry),
+            ]
+
+    return table
+
+
+def disk_threads(rows: Rows) -> Table:
+    columns = ["MiB/s", "rows/s", "IOPS", "CPU us/read", "fio IOPS", "fio CPU us/read"]
+    yield ["Threads", *columns]
+    for threads in range(1, 9):
+        yield [threads, *(rows[f"disk-4k-threads-{threads}"][column] for column in columns)]
+
+
+def loader(rows: Rows) -> Table:
+    entry = rows["loader-epoch"]
+    yield [
+        "Per batch",
+        "Sampling alone",
+        "Fetching alone",
+        "Peak MiB",
+        "Over graph + cache + four batches",
+        "Hit rate",
+    ]
+    yield [*entry["ms"].values(), entry["peak_MiB"], entry["peak_over_budget"], entry["hit_rate"]]
+
+
+def imports(rows: Rows) -> Table:
+    yield ["Ids", "Edges", "Seconds", "Peak resident MiB"]
+    for ids in ("dense", "sparse", "string"):
+        entry = rows[f"import-{ids}"]
+        yield [ids, entry["edges"], entry["ms"]["gbcore"] / 1e3, entry["peak_MiB"]]
+
+
+def exact_matrix(rows: Rows) -> Table:
+    yield ["Exact, one-shot: where the data is", *MATRIX_SHAPES]
+    for case, where in {
+        "device": "On the device",
+        "plain-copy": "Pageable, copied first",
+        "pageable-streamed": "Pageable, streamed",
+        "pinned-copy": "Pinned, copied first",
+        "pinned-mapped": "Pinned, streamed",
+        "managed": "Managed, on the host",
+    }.items():
+        yield [
+            where,
+            *(
+                rows[f"uniform/{shape}/float32/exact/int64/{case}"]["real_time"]
+                for shape in MATRIX_SHAPES
+            ),
+        ]
+
+
+def ivf_matrix(rows: Rows) -> Table:
+    yield ["IVF: build / search / recall", *MATRIX_SHAPES]
+    for kind, dtype in [
+        ("clustered", "float32"),
+        *(("uniform", dtype) for dtype in ("float32", "int8", "uint8")),
+    ]:
+        cells = []
+        for shape in MATRIX_SHAPES:
+            build, search = (
+                rows[f"{kind}/{shape}/{dtype}/ivf/int64/{step}"] for step in ("build", "search")
+            )
+            cells.append(
+                " / ".join(map(_cell, (build["real_time"], search["real_time"], search["recall"])))
+            )
+        yield [f"{kind} {dtype}", *cells]
+
+
+TABLES: dict[str, Callable[[Rows], Table]] = {
+    "gpu": gpu,
+    "harder": harder,
+    "graph shapes": graph_shapes,
+    "search shapes": search_shapes,
+    "gpu growth": _growth("gpu"),
+    "cpu growth": _growth("cpu"),
+    "exact matrix": exact_matrix,
+    "ivf matrix": ivf_matrix,
+    "cpu": _host("cpu"),
+    "disk": _host("disk"),
+    "disk threads": disk_threads,
+    "loader": loader,
+    "imports": imports,
+}
+
+
+def draw_chart(rows: Rows) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gbcore", "font.size": 9})
+    figure = Figure((7.5, 7), layout="constrained")
+    axes = figure.subplots()
+    ratios = [about.peer_ms / _ms(rows, row) for row, about in GPU_ROWS.items()]
+    targets = [
+        about.peer_ms / (about.target_ms * link_scale(rows[row])) for row, about in GPU_ROWS.items()
+    ]
+    axes.barh(list(GPU_ROWS), ratios, color="#4c78a8", label="gbcore")
+    axes.plot(targets, list(GPU_ROWS), "k|", markersize=11, label="target")
+    axes.axvline(1, color="#e45756", label="best peer, recorded")
+    axes.set(xlabel="Times faster than the best peer", ylim=(len(ratios) - 0.5, -0.5))
+    axes.legend(loc="upper right")
+    figure.savefig(DOCS / "performance.svg", metadata={"Date": None, "Creator": None})
+
+
+def main(paths: list[str]) -> None:
+    rows: Rows = {}
+    for path in paths:
+        results = json.loads(Path(path).read_text())
+        rows |= {entry["row"]: entry for entry in results.get("rows", ())}
+        rows |= {entry["name"].split("/iter")[0]: entry for entry in results.get("benchmarks", ())}
+    page = (DOCS / "performance.md").read_text()
+    for name, table in TABLES.items():
+        try:
+            heading, *body = (f"| {' | '.join(map(_cell, cells))} |\n" for cells in table(rows))
+        except KeyError as missing:
+            print(f"kept the table {name!r}: there is no {missing}")
+            continue
+        text = "".join([heading, "|---" * (heading.count("|") - 1) + "|\n", *body])
+        page = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{text}\n", page)
+    (DOCS / "performance.md").write_text(page)
+    if GPU_ROWS.keys() <= rows.keys():
+        draw_chart(rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,97 @@
+"""Each row's workload and target, and the GPU peers that this benchmark cannot install."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+LINK_GB_PER_S = 52  # that the pinned rows' floors and targets assume
+
+
+class GpuRow(NamedTuple):
+    """Milliseconds on an H100 80GB HBM3. The peer was timed once, apart from any run here."""
+
+    workload: str
+    peer: str
+    peer_ms: float
+    floor_ms: float | None
+    target_ms: float
+
+
+GRAPHBOLT, WARP, TORCH = "GraphBolt 3d16000", "warp per node", "PyTorch 2.11"
+FAISS, CUVS, FLASHLIB = "Faiss 1.15", "cuVS 25.10", "FlashLib 81e5dea"
+
+GPU_ROWS = {
+    "select-1k": GpuRow("products, 1,000 nodes", GRAPHBOLT, 0.139, 0.01, 0.05),
+    "select-100k": GpuRow("products, 100,000", GRAPHBOLT, 0.213, 0.03, 0.08),
+    "select-1m": GpuRow("products, 1M", GRAPHBOLT, 0.514, 0.15, 0.26),
+    "select-papers": GpuRow("papers, 1M", GRAPHBOLT, 0.307, 0.06, 0.15),
+    "select-batched": GpuRow("products, 1M, with weights and edge ids", GRAPHBOLT, 1.26, 0.42, 0.6),
+    "select-pinned": GpuRow("products pinned, 1M", GRAPHBOLT, 7.71, 3.9, 4.8),
+    "select-pinned-papers": GpuRow("papers pinned, 1M", GRAPHBOLT, 11.0, 1.1, 2.8),
+    "subgraph-10k": GpuRow("products, 10,000 frontier nodes", WARP, 0.254, 0.02, 0.085),
+    "subgraph-100k": GpuRow("products, 100,000", WARP, 0.582, 0.04, 0.19),
+    "subgraph-papers": GpuRow("papers, 100,000", WARP, 0.711, 0.02, 0.15),
+    "gather": GpuRow("500,000 of 2.4M rows of 100 float32", TORCH, 0.323, 0.14, 0.19),
+    "gather-pinned": GpuRow("the same, pinned", GRAPHBOLT, 4.55, 3.5, 4.0),
+    "sample-1k": GpuRow("products, 1,024 seeds, blocks of 10, 10, 10", GRAPHBOLT, 1.56, None, 0.31),
+    "sample-8k": GpuRow("products, 8,192 seeds", GRAPHBOLT, 4.18, None, 1.0),
+    "sample-papers": GpuRow("papers, 8,192 seeds", GRAPHBOLT, 6.45, None, 1.6),
+    "sample-labor": GpuRow("products, 1,024 seeds, LABOR", GRAPHBOLT, 3.82, None, 0.7),
+    "sample-pinned": GpuRow("papers pinned, 8,192 seeds", GRAPHBOLT, 16.9, None, 6.0),
+    "flat-2m": GpuRow("uniform 2M x 128, index built", FAISS, 21.7, 0.72, 1.5),
+    "flat-2m-once": GpuRow("the same, one-shot", FAISS, 21.7, 0.72, 2.2),
+    "flat-one": GpuRow("the same, one query", CUVS, 0.63, 0.18, 0.28),
+    "flat-10m": GpuRow("uniform 10M x 128", FAISS, 109.0, 3.6, 6.5),
+    "flat-wide": GpuRow("uniform 10k x 8192", FAISS, 3.7, 0.6, 1.2),
+    "ivf-2m": GpuRow("clustered 2M x 128", CUVS, 1.67, 0.18, 0.4),
+    "ivf-2m-many": GpuRow("the same, 10,000 queries", CUVS, 15.5, 0.18, 1.6),
+    "ivf-10m": GpuRow("clustered 10M x 128", FLASHLIB, 6.23, 0.86, 1.5),
+    "ivf-int8": GpuRow("uniform int8 2M x 128", CUVS, 0.513, 0.1, 0.24),
+    "ivf-wide": GpuRow("uniform 10k x 8192", FAISS, 10.3, 0.5, 1.4),
+    "ivf-build-2m": GpuRow("the build of ivf-2m", FLASHLIB, 119.0, None, 55.0),
+    "ivf-build-10m": GpuRow("the build of ivf-10m", FLASHLIB, 164.0, None, 90.0),
+}
+LEAST_RECALL = {"ivf-2m": 0.925, "ivf-10m": 0.955, "ivf-build-2m": 0.925, "ivf-build-10m": 0.955}
+
+
+class HostRow(NamedTuple):
+    workload: str
+    peer: str  # which runs beside gbcore
+    target_ratio: float
+
+
+HOST_ROWS = {
+    "cpu-select": HostRow("products, 100,000 nodes", "SciPy", 2.5),
+    "cpu-subgraph": HostRow("products, 100,000 frontier nodes", "SciPy", 5),
+    "cpu-csc": HostRow("products, from shuffled edges", "SciPy", 3),
+    "cpu-csc-10m": HostRow("10M of those edges", "SciPy", 3),
+    "cpu-sample": HostRow("products, 1,024 seeds, fanouts 10, 10, 10", "pyg-lib", 5),
+    "cpu-flat": HostRow("uniform 200,000 x 128", "Faiss", 1.2),
+    "cpu-ivf": HostRow("clustered, 1,024 lists", "Faiss", 2),
+    "cpu-ivf-build": HostRow("its build", "Faiss", 2),
+    "disk-4k-threads-2": HostRow("4,096-byte rows, direct", "fio", 0.95),
+    "disk-400-threads-2": HostRow("400-byte rows, direct", "fio", 1.5),
+    "disk-cold-4k": HostRow("empty page cache, default options", "memmap", 4),
+    "disk-cold-400": HostRow("likewise", "memmap", 4),
+    "disk-warm-4k": HostRow("cached, default options", "memmap", 1.2),
+    "disk-warm-400": HostRow("likewise", "memmap", 0.8),
+    "disk-warm-4k-mmap": HostRow("cached, the mmap engine", "memmap", 2),
+    "disk-warm-400-mmap": HostRow("likewise", "memmap", 2),
+}
+
+
+def link_scale(entry: Mapping[str, Any]) -> float:
+    return float(LINK_GB_PER_S / entry.get("link GB/s", LINK_GB_PER_S))
+
+
+def verdict(entry: Mapping[str, Any]) -> str | None:
+    """The target of a measured row, and whether it was met."""
+    row, ms = entry["row"], entry["ms"]
+    if row in GPU_ROWS:
+        target = GPU_ROWS[row].target_ms * link_scale(entry)
+        met = ms["gbcore"] <= target and entry.get("recall", 1) >= LEAST_RECALL.get(row, 0)
+    elif row in HOST_ROWS and HOST_ROWS[row].peer in ms:
+        target = HOST_ROWS[row].target_ratio
+        met = ms[HOST_ROWS[row].peer] / ms["gbcore"] >= target
+    else:
+        return None
+    return f"{target:.3g}, {'met' if met else 'missed'}"
