@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "features/row_reading.h"
+#include "io/page_cache.h"
 #include "runtime/thread_pool.h"
 
 namespace gb::features {
@@ -67,6 +68,9 @@ void RowFile::choose_mode(const gb_store_options& options) {
                              : options.direct == GB_YES;
   if (!direct) {
     mode_reason_ = chosen ? "buffered: the file fits in free memory" : "buffered: as asked";
+    if (engine_ == GB_ENGINE_AUTO && !layout_.fortran_order && !layout_.big_endian) {
+      mapping_ = io::Mapping::of_file_if_possible(file_, layout_.end());
+    }
     return;
   }
   direct_ = io::open_direct(file_);
@@ -135,10 +139,36 @@ void RowFile::give_back(std::unique_ptr<Reader> reader) const {
   idle.first = std::move(reader);
 }
 
+// False leaves the read to an engine, which also finds out what was wrong.
+bool RowFile::read_from_page_cache(const RowRead& read) const {
+  constexpr int64_t kFewestRows = 256;  // fewer make too small a sample
+  const int64_t count = std::ssize(read.wants);
+  const bool fills_output = count == read.out.count && read.out.packed() &&
+                            std::ranges::is_sorted(read.wants, {}, &io::Want::position);
+  const io::Pieces pieces{layout_.offset, layout_.stride, layout_.row_bytes()};
+  if (mapping_.data() == nullptr || read.device != GB_DEVICE_CPU || count < kFewestRows ||
+      !fills_output || !io::seems_cached(file_, pieces, read.wants)) {
+    return false;
+  }
+  std::atomic<bool> whole = true;
+  const int threads = threads_ != 0 ? threads_ : read.context_threads;
+  parallel_for(threads, count, io::kRowsPerCopy, [&](int64_t begin, int64_t end) {
+    read.stop_if_cancelled();
+    const auto wants = read.wants.subspan(begin, end - begin);
+    if (whole && !io::copy_cached(mapping_, pieces, wants, read.out.row(begin))) whole = false;
+  });
+  // The rest of a shortened file's last page reads as zeros.
+  if (!whole || file_.size() < layout_.end()) return false;
+  requests_ += ceil_div(count, io::kRowsPerCopy);
+  bytes_ += count * pieces.bytes;
+  return true;
+}
+
 void RowFile::read(Arena& scratch, const RowRead& read) const {
   if (read.wants.empty() || layout_.cols == 0) return;
   RowRead ordered = read;
   if (engine_ != GB_ENGINE_MMAP) {
+    if (read_from_page_cache(read)) return;
     ordered.wants = io::sort_by_row(scratch, read.wants, layout_.rows());
   } else if (file_.size() < layout_.end()) {
     file_.fail_shrunk(layout_.end());  // Touching the lost pages would raise SIGBUS.

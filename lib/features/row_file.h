@@ -25,6 +25,10 @@ struct RowRead {
   const cuda::Event* ready = nullptr;  // on a GPU: passes when `out` may be written
   int context_threads = 1;
   const std::atomic<bool>* cancelled = nullptr;
+
+  void stop_if_cancelled() const {
+    if (cancelled != nullptr && *cancelled) fail(GB_ERR_CANCELLED, "the read was cancelled");
+  }
 };
 
 // How a file is being read. Refusals by the system only ever make it plainer.
@@ -65,6 +69,7 @@ class RowFile {
   int threads_for(Mode mode, int context_threads) const;
   io::MergeRule merge_rule(Mode mode) const;
   int64_t piece_bytes() const;
+  bool read_from_page_cache(const RowRead& read) const;
 
   std::unique_ptr<Reader> borrow_reader(Mode mode) const;
   void give_back(std::unique_ptr<Reader> reader) const;

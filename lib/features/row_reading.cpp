@@ -151,9 +151,7 @@ bool RowReading::claim(int64_t& plane, std::span<const io::Want>& wants) {
 }
 
 bool RowReading::stopped() const {
-  if (read_.cancelled != nullptr && read_.cancelled->load(std::memory_order_relaxed)) {
-    fail(GB_ERR_CANCELLED, "the read was cancelled");
-  }
+  read_.stop_if_cancelled();
   return error_.raised();
 }
 

@@ -9,9 +9,14 @@
 namespace gb::io {
 
 Mapping Mapping::of_file(const File& file, int64_t bytes) {
-  if (bytes == 0) return {};
+  Mapping mapping = of_file_if_possible(file, bytes);
+  if (mapping.bytes() != bytes) fail_io(errno, "cannot map ", file.path());
+  return mapping;
+}
+
+Mapping Mapping::of_file_if_possible(const File& file, int64_t bytes) {
   void* data = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file.fd(), 0);
-  if (data == MAP_FAILED) fail_io(errno, "cannot map ", file.path());
+  if (data == MAP_FAILED) return {};
   ::madvise(data, bytes, MADV_RANDOM);  // only advice
   return {data, bytes};
 }

@@ -11,6 +11,8 @@ class Mapping {
  public:
   // The file's first `bytes`, read-only.
   static Mapping of_file(const File& file, int64_t bytes);
+  // Empty, with errno set, where the system refuses.
+  static Mapping of_file_if_possible(const File& file, int64_t bytes);
   // Memory for reads in flight. A forked child does not get it, so that a copy-on-write cannot
   // part this process from a page that the disk is filling.
   static Mapping for_transfers(int64_t bytes);
