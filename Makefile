@@ -1,9 +1,11 @@
 # make            the library; installs nothing       make install   honours PREFIX and DESTDIR
-# make demo       the main job, on DATA= if given     make test      the C and Python suites
+# make demo       the main job, on DATA= if given     make test      the C, Python and Rust suites
 # make bench      every benchmark, or bench-GROUP     make lint      formatters and linters
 # make check-abi  compares with the baseline in abi/  make uninstall
 # make test-extras  the Python suite with PyTorch, PyG and the importers' packages
-# demo, the tests, bench, lint and check-abi first install what they lack.
+# make sanitize   the C suites under ASan, UBSan and TSan; sanitize-cuda under compute-sanitizer
+# make fuzz       every file parser, for FUZZ_SECONDS each
+# All but the first, install and uninstall begin by installing what they lack.
 
 PREFIX     ?= /usr/local
 LIBDIR     ?= $(PREFIX)/lib
@@ -16,6 +18,7 @@ SWIG       ?= $(VENV)/bin/swig
 CFLAGS     ?= -O2 -g
 CXXFLAGS   ?= -O3 -g
 NVCCFLAGS  ?= -O3
+FUZZ_SECONDS ?= 10
 
 ifeq ($(origin NVCC),undefined)
   NVCC := $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
@@ -52,7 +55,7 @@ else
   WARNINGS += -Wno-unused-parameter
 endif
 
-.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests bench bench-matrix bench-report lint FORCE
+.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests run-c-tests sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -138,11 +141,18 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(TEST_SUPPORT) | all
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -lcmocka -o $@
 
-# Linked with the library's objects, so that the test can stand between them and the kernel.
-WRAPPED := pread open io_uring_queue_init io_uring_submit_and_wait
-$(BUILD)/tests/io_faults: $(BUILD)/obj/tests/io_faults.c.o $(TEST_SUPPORT) $(OBJECTS)
+# Linked with the library's objects, so that the test can stand between them and the system.
+WRAPPED := pread open write fsync rename process_vm_writev io_uring_queue_init io_uring_submit_and_wait \
+           posix_memalign free mmap munmap
+FAULTS  := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/faults/*.c tests/faults/*.cpp))
+$(filter %_faults,$(TESTS)): $(BUILD)/%: $(BUILD)/obj/%.c.o $(TEST_SUPPORT) $(FAULTS) $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CXX) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ $(LIBS) -lcmocka -o $@
+
+FUZZERS := $(patsubst tests/%.c,%,$(wildcard tests/fuzz/*.c))
+$(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 PARALLEL = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 CARGO = GBCORE_LIB_DIR=$(abspath $(BUILD)) CARGO_TARGET_DIR=$(abspath $(BUILD))/rust cargo
@@ -162,12 +172,35 @@ test-extras:
 	@$(INSTALL_NEEDS) library test
 	EXTRAS='$(EXTRAS)' CUDA=$(CUDA) BUILD='$(BUILD)' scripts/test-extras.sh
 
-run-tests:
-	@for program in $(TESTS); do echo $$program; $$program 2>&1 || exit; done
+run-c-tests: $(TESTS)
+	@for program in $^; do echo $$program; $$program 2>&1 || exit; done
+
+run-tests: run-c-tests
 	@for simd in avx2 portable; do for program in knn knn_bounds subgraph; do echo $$program $$simd; \
 	  GBCORE_SIMD=$$simd GBCORE_BACKEND=cpu $(BUILD)/tests/$$program 2>&1 || exit; done; done
 	PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 	cd bindings/rust && LD_LIBRARY_PATH=$(abspath $(BUILD)):$$LD_LIBRARY_PATH $(CARGO) test --offline
+
+# $(call instrumented,FOLDER,FLAGS): make, for the CPU back end built with those flags.
+instrumented = $(PARALLEL) CUDA=0 BUILD=$(BUILD)/$1 $(foreach flags,CFLAGS CXXFLAGS LDFLAGS,$(flags)='-O2 -g1 $2')
+ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+sanitize:
+	@$(INSTALL_NEEDS) library test
+	@$(call instrumented,asan,$(ASAN)) run-c-tests
+	@GBCORE_BACKEND=cpu-threads TSAN_OPTIONS='halt_on_error=1 die_after_fork=0' \
+	  $(call instrumented,tsan,-fsanitize=thread) run-c-tests
+
+sanitize-cuda:
+	@$(INSTALL_NEEDS) library test
+	@$(PARALLEL) $(TESTS)
+	scripts/sanitize-cuda.sh $(BUILD)/tests
+
+fuzz:
+	@$(INSTALL_NEEDS) library test fuzz
+	@$(PARALLEL) python
+	@$(call instrumented,libfuzzer,$(ASAN) -fsanitize=fuzzer-no-link) CC=clang CXX=clang++ $(FUZZERS:%=$(BUILD)/libfuzzer/%)
+	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/fuzz/run.py $(BUILD)/libfuzzer $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 $(BUILD)/bench/knn: $(BUILD)/obj/bench/matrix/knn.cpp.o $(BUILD)/obj/bench/matrix/device.cu.o | all
 	@mkdir -p $(@D)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # requirements.sh check|install GROUP...
-# Names, or installs, what the groups lack: library, python, test, bench, matrix, lint, abi.
+# Names, or installs, what the groups lack: library, python, test, fuzz, bench, matrix, lint, abi.
 set -euo pipefail
 
 action=$1
@@ -43,6 +43,11 @@ for group; do
       has pkg-config || missing+=(pkg-config)
       has cargo || missing+=(cargo)
       need_venv test
+      ;;
+    fuzz)
+      echo 'int LLVMFuzzerTestOneInput() { return 0; }' |
+        clang -fsanitize=fuzzer -xc - -o /dev/null 2>/dev/null || missing+=(clang libclang-rt-dev)
+      need_venv fuzz
       ;;
     bench)
       has fio || missing+=(fio)

@@ -141,7 +141,7 @@ static void threaded_context_survives_fork(Fixture* f) {
   const int same = gb_subgraph(f->ctx, graph, nodes, &after) == GB_OK &&
                    memcmp(before.indices.data, after.indices.data, host.indices.count * 4) == 0;
   if (child == 0) _exit(!same);
-  assert_child_succeeds(child);
+  assert_true(child_succeeds(child));
   assert_true(same);
 }
 

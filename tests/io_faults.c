@@ -1,84 +1,14 @@
-/* The linker routes the library's system calls through the __wrap_ functions here, which spoil
- * real reads in the ways that a kernel may. */
+/* Reads under every fault that a kernel may cause. */
 #include <errno.h>
-#include <fcntl.h>
-#include <liburing.h>
-#include <semaphore.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "faults/reads.h"
 #include "support/stores.h"
-
-static struct {
-  unsigned longest_read; /* 0: any */
-  int fail_from;         /* reads with these numbers, counted from 1, end in `failure` */
-  int fail_to;
-  int failure;
-  int ring_only; /* only io_uring's reads fail */
-  int ring_setup_failure;
-  int submit_failures;
-  int submit_failure;
-  int refuse_direct;
-  sem_t* gate; /* each pread waits for it */
-  int reads;
-} faults;
-
-static int next_read_fails(void) {
-  const int number = __atomic_add_fetch(&faults.reads, 1, __ATOMIC_RELAXED);
-  return number >= faults.fail_from && number <= faults.fail_to;
-}
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
-ssize_t __real_pread(int fd, void* data, size_t bytes, off_t offset);
-int __real_open(const char* path, int flags, mode_t mode);
-int __real_io_uring_queue_init(unsigned depth, struct io_uring* ring, unsigned flags);
-int __real_io_uring_submit_and_wait(struct io_uring* ring, unsigned wait_for);
-
-ssize_t __wrap_pread(int fd, void* data, size_t bytes, off_t offset) {
-  if (faults.gate != NULL) {
-    sem_wait(faults.gate);
-    sem_post(faults.gate);
-  }
-  if (!faults.ring_only && next_read_fails()) {
-    errno = faults.failure;
-    return -1;
-  }
-  if (faults.longest_read != 0 && bytes > faults.longest_read) bytes = faults.longest_read;
-  return __real_pread(fd, data, bytes, offset);
-}
-
-int __wrap_open(const char* path, int flags, mode_t mode) {
-  if (!faults.refuse_direct || (flags & O_DIRECT) == 0) return __real_open(path, flags, mode);
-  errno = EINVAL;
-  return -1;
-}
-
-int __wrap_io_uring_queue_init(unsigned depth, struct io_uring* ring, unsigned flags) {
-  if (faults.ring_setup_failure != 0) return -faults.ring_setup_failure;
-  return __real_io_uring_queue_init(depth, ring, flags);
-}
-
-/* Waits for every read that it submits, so that each completion passes through here. */
-int __wrap_io_uring_submit_and_wait(struct io_uring* ring, unsigned wait_for) {
-  (void)wait_for;
-  if (faults.submit_failures > 0) {
-    --faults.submit_failures;
-    return -faults.submit_failure;
-  }
-  const unsigned queued = io_uring_sq_ready(ring);
-  for (unsigned i = ring->sq.sqe_head; faults.longest_read != 0 && i != ring->sq.sqe_tail; ++i) {
-    struct io_uring_sqe* entry = &ring->sq.sqes[i & *ring->sq.kring_mask];
-    if (entry->len > faults.longest_read) entry->len = faults.longest_read;
-  }
-  const int submitted = __real_io_uring_submit_and_wait(ring, queued);
-  while (io_uring_cq_ready(ring) < queued) __real_io_uring_submit_and_wait(ring, queued);
-  unsigned head = 0;
-  struct io_uring_cqe* completion = NULL;
-  io_uring_for_each_cqe(ring, head, completion) {
-    if (next_read_fails()) completion->res = -faults.failure;
-  }
-  return submitted;
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static void clear_faults(void* unused) {
   (void)unused;
@@ -226,6 +156,132 @@ static void slow_reads_time_out_and_can_be_cancelled(Fixture* f) {
   for (int i = 0; i < kReads; ++i) gb_request_free(pending[i]);
 }
 
+static void read_may_end_at_any_byte(Fixture* f) {
+  const RowsFile file = rows_file(f, 8, 1100);
+  const gb_array* ids = request(f, LIST(7, 2), GB_INT64);
+  for (int m = 0; m < COUNT(kModes); ++m) {
+    const gb_store* store = open_for_faults(f, file, kModes[m]);
+    for (faults.first_ends_at = 1; faults.first_ends_at <= 2048; ++faults.first_ends_at) {
+      char out[2][1100];
+      const gb_array rows = {out, 2, file.width, .dtype = GB_INT8};
+      faults.reads = 0;
+      assert_ok(gb_store_read(f->ctx, store, ids, &rows));
+      assert_memory_equal(out[0], file.data + 7 * file.width, file.width);
+      assert_memory_equal(out[1], file.data + 2 * file.width, file.width);
+    }
+  }
+}
+
+static gb_store_options random_mode(Fixture* f) {
+  const int64_t gaps[] = {-1, 0, 30000};
+  return (gb_store_options){.engine = random_below(f, 3),
+                            .direct = 1 + random_below(f, 2),
+                            .threads = 1 + random_below(f, 3),
+                            .queue_depth = 1 + random_below(f, 70),
+                            .merge_gap = gaps[random_below(f, 3)],
+                            .cache_bytes = random_below(f, 2) * 20000};
+}
+
+/* After the failure, the cache must not have kept a spoilt row. */
+static void any_schedule_gives_the_rows_or_its_error(Fixture* f) {
+  const int64_t widths[] = {1, 400, 4096, 4097};
+  int failures = 0;
+  for (int w = 0; w < COUNT(widths); ++w) {
+    const RowsFile file = rows_file(f, 500, widths[w]);
+    for (int round = 1; round <= (on_gpu(f) ? 4 : 30); ++round) {
+      const gb_store* store = open_for_faults(f, file, random_mode(f));
+      const List ids = random_list(f, 1 + random_below(f, 400), file.rows);
+      const gb_array out = output(f, ids.count, file.width, GB_INT8);
+      faults.schedule = 100 * w + round;
+      faults.fail_from = faults.fail_to = 1 + random_below(f, 100);
+      faults.failure = EIO;
+      const gb_status status = gb_store_read(f->ctx, store, request(f, ids, GB_INT32), &out);
+      if (status == GB_OK) assert_rows(f, file, ids, out);
+      assert_true(status == GB_OK || (status == GB_ERR_IO && gb_last_errno() == EIO));
+      failures += status != GB_OK;
+      faults.fail_to = 0;
+      assert_reads(f, store, file, ids);
+    }
+  }
+  assert_true(failures > 0);
+}
+
+/* Aligned rows go from the disk straight into the output, and others are on their way when one
+ * fails. */
+static void nothing_is_written_after_a_failed_read(Fixture* f) {
+  const RowsFile file = rows_file(f, 256, 32768);
+  const gb_store* store = open_ring(f, file);
+  const gb_array out = output(f, file.rows, file.width, GB_INT8);
+  const List ids = random_set(f, file.rows, file.rows);
+  for (int spoilt = 1; spoilt < 200; spoilt += 31) {
+    faults.reads = 0;
+    faults.bad_descriptor_at = spoilt;
+    assert_fails(gb_store_read(f->ctx, store, request(f, ids, GB_INT32), &out), GB_ERR_IO, "");
+    int64_t* first_words = out.data;
+    const int64_t step = file.width / 8;
+    for (int64_t row = 0; row < file.rows; ++row) first_words[row * step] = 0;
+    usleep(20000);
+    for (int64_t row = 0; row < file.rows; ++row) assert_int_equal(first_words[row * step], 0);
+  }
+  faults.bad_descriptor_at = 0;
+  assert_reads(f, store, file, ids);
+}
+
+static void file_may_shrink_at_any_moment(Fixture* f) {
+  const gb_store_options modes[] = {kModes[0], kModes[1], kModes[2], kModes[3], {.threads = 1}};
+  const int64_t lost_bytes[] = {1, 700, 100000};
+  for (int m = 0; m < COUNT(modes); ++m) {
+    for (int i = 0; i < COUNT(lost_bytes); ++i) {
+      const RowsFile file = rows_file(f, 1500, 300);
+      const gb_store* store = open_for_faults(f, file, modes[m]);
+      const List ids = new_list(f, file.rows);
+      for (int64_t row = 0; row < file.rows; ++row) ids.at[row] = row;
+      const gb_array out = output(f, ids.count, file.width, GB_INT8);
+      faults.shrink_path = file.path;
+      faults.shrink_to = 4096 + file.rows * file.width - lost_bytes[i];
+      faults.shrink_at = 1 + i % 2;
+      assert_fails(gb_store_read(f->ctx, store, request(f, ids, GB_INT32), &out), GB_ERR_IO,
+                   "shrank");
+      assert_reads(f, store, file, random_list(f, 300, 1000));
+    }
+  }
+}
+
+static void cached_file_is_copied_in_a_few_calls(Fixture* f) {
+  const RowsFile file = rows_file(f, 5000, 40);
+  const gb_store* store = open_for_faults(f, file, (gb_store_options){.merge_gap = -1});
+  const List ids = random_list(f, 3000, file.rows);
+  assert_reads(f, store, file, ids);
+  if (faults.copies == 0) skip(); /* This file system cannot say what is cached. */
+  assert_int_equal(store_stats(store).requests, 3);
+}
+
+static int refuse_system_call(unsigned number) {
+  struct sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+                                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const struct sock_fprog filter = {COUNT(steps), steps};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+static void seccomp_filter_leaves_pread(Fixture* f) {
+  const unsigned refused[] = {SYS_io_uring_setup, SYS_io_uring_enter};
+  const RowsFile file = rows_file(f, 640, 400);
+  const gb_store* store = open_for_faults(f, file, (gb_store_options){0});
+  if (prctl(PR_GET_SECCOMP) < 0 || store_stats(store).engine != GB_ENGINE_IO_URING) skip();
+  for (int i = 0; i < COUNT(refused); ++i) {
+    const int child = fork_for_test();
+    if (child == 0) {
+      assert_true(refuse_system_call(refused[i]) && refuse_system_call(SYS_process_vm_writev));
+      assert_falls_back(f, store, file, "io_uring is refused (Operation not permitted)");
+      _exit(0);
+    }
+    assert_true(child_succeeds(child));
+  }
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(short_reads_are_resumed),
@@ -236,6 +292,12 @@ int main(void) {
       TEST(failed_submissions_are_retried_or_fall_back),
       TEST(refused_direct_io_falls_back_to_buffered),
       TEST(slow_reads_time_out_and_can_be_cancelled),
+      CPU_TEST(read_may_end_at_any_byte),
+      TEST(any_schedule_gives_the_rows_or_its_error),
+      CPU_TEST(nothing_is_written_after_a_failed_read),
+      TEST(file_may_shrink_at_any_moment),
+      CPU_TEST(cached_file_is_copied_in_a_few_calls),
+      CPU_TEST(seccomp_filter_leaves_pread),
   };
   return run_on_backends(tests, COUNT(tests));
 }

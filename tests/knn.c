@@ -138,7 +138,7 @@ static void host_and_file_data_stream_in_tiles(Fixture* f) {
   const Vectors queries = random_vectors(f, 7, 37, GB_FLOAT32);
   const gb_array* pageable = place_vectors(f, GB_MEMORY_HOST, data);
   const char* path = write_file(f, ".npy", "", 0);
-  assert_ok(gb_save_aligned(path, pageable, NULL));
+  assert_ok(gb_save_aligned(f->ctx, path, pageable, NULL));
   const gb_array* sources[] = {pageable, place_vectors(f, f->backend->resident, data), NULL};
   const gb_array* placed = place_vectors(f, f->backend->transient, queries);
   assert_ok(gb_context_set_scratch_limit(f->ctx, 6 << 20));
@@ -217,7 +217,7 @@ static void threaded_search_survives_fork(Fixture* f) {
   const gb_search_output after = search(f, index, some_rows(data, 0, 9), 5, kDefaults);
   const int same = memcmp(before.ids.data, after.ids.data, sizeof(int64_t[9][5])) == 0;
   if (child == 0) _exit(!same);
-  assert_child_succeeds(child);
+  assert_true(child_succeeds(child));
   assert_true(same);
 }
 

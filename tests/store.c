@@ -168,7 +168,7 @@ static void store_survives_fork(Fixture* f) {
     const pid_t child = fork();
     const int ok = reads_first_row(f, store, file);
     if (child == 0) _exit(!ok);
-    assert_child_succeeds(child);
+    assert_true(child_succeeds(child));
     assert_true(ok);
   }
 }
@@ -183,7 +183,7 @@ static void read_only_file_opens_for_an_ordinary_user(Fixture* f) {
     _exit((getuid() == 0 && setuid(nobody) != 0) || try_store(f, file.path, kModes[0], &store) ||
           !reads_first_row(f, store, file));
   }
-  assert_child_succeeds(child);
+  assert_true(child_succeeds(child));
 }
 
 static void open_names_what_is_wrong(Fixture* f) {

@@ -73,7 +73,7 @@ Dataset generate_dataset(gb_context* ctx) {
   const int fd = mkstemp(path);
   expect(fd >= 0, "cannot create a temporary file: set TMPDIR to a writable folder");
   close(fd);
-  check(gb_save_aligned(path, &data.features, NULL));
+  check(gb_save_aligned(ctx, path, &data.features, NULL));
   data.store = open_direct(path);
   unlink(path);
   return data;

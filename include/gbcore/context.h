@@ -53,6 +53,16 @@ GB_API gb_status gb_context_set_stream(gb_context* ctx, void* stream);
 GB_API gb_status gb_context_set_threads(gb_context* ctx, int32_t threads);
 GB_API gb_status gb_context_set_scratch_limit(gb_context* ctx, int64_t bytes);
 
+typedef int32_t (*gb_interrupt_check)(void* data);
+
+/* Has long calls on this context run check(data) on the calling thread, at most once in
+ * `interval_ms`, between pieces of their work. If it returns nonzero, the call ends with
+ * GB_ERR_CANCELLED: its outputs are unspecified, and no handle or file has changed. A GPU first
+ * finishes what is queued. The check may call gbcore on another context, but must not fork.
+ * NULL, the default, checks nothing. */
+GB_API gb_status gb_context_set_interrupt(gb_context* ctx, gb_interrupt_check check, void* data,
+                                          int64_t interval_ms);
+
 /* In deferred mode, gb_gather and a gb_index_select with `exact_size` return once their work is
  * queued, unless one of their arrays is pageable. Their arrays must stay valid until the stream has
  * passed that work, and gb_context_synchronize reports their faults. A CPU context never defers. */

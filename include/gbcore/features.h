@@ -125,7 +125,7 @@ typedef struct gb_save_options {
 
 /* Writes a host array as an .npy whose data starts at a multiple of 4,096 bytes. The path holds
  * either its old content or all of the new, whatever happens meanwhile. */
-GB_API gb_status gb_save_aligned(const char* path, const gb_array* array,
+GB_API gb_status gb_save_aligned(gb_context* ctx, const char* path, const gb_array* array,
                                  const gb_save_options* options);
 
 #endif

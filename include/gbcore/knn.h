@@ -45,14 +45,14 @@ typedef struct gb_index_info {
   gb_index_kind kind;
   gb_metric metric;
   gb_dtype dtype;
-  gb_device
-      device; /* a flat index over host or file data is GB_DEVICE_CPU, and serves any context */
+  /* A flat index over host or file data is GB_DEVICE_CPU, and serves any context. */
+  gb_device device;
   int64_t rows;
   int64_t dims;
   int64_t id_limit; /* the largest id plus one */
   int64_t bytes;    /* that the index owns */
   int64_t n_lists;
-  const int64_t* list_sizes; /* in host memory; valid until the index changes */
+  const int64_t* list_sizes; /* in host memory that the index owns, and updates as it changes */
 } gb_index_info;
 
 typedef struct gb_search_options {
@@ -86,7 +86,7 @@ GB_API gb_status gb_index_get_info(const gb_index* index, gb_index_info* info);
 GB_API gb_status gb_index_search(gb_context* ctx, const gb_index* index, const gb_array* queries,
                                  const gb_search_options* options, gb_search_output* out);
 
-/* These two need an IVF index and exclusive access to it. A refused call changes nothing.
+/* These two need an IVF index, and take turns with its other uses. A failed call changes nothing.
  * Without `ids`, rows are numbered on from the count of rows ever added. Ids need not be distinct:
  * removing one removes all its rows, and an unknown one removes none. `removed` may be NULL. */
 GB_API gb_status gb_index_add(gb_context* ctx, gb_index* index, const gb_array* rows,

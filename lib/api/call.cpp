@@ -2,7 +2,8 @@
 
 namespace gb::api {
 
-Call::Call(gb_context* ctx) : ctx_(deref(ctx, "ctx")), device_scope_(ctx_.device()) {
+Call::Call(gb_context* ctx)
+    : ctx_(deref(ctx, "ctx")), device_scope_(ctx_.device()), interrupt_scope_(ctx_.interrupt()) {
   if (on_gpu()) gpu().begin_call(false);
 }
 

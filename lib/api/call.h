@@ -54,6 +54,7 @@ class Call {
 
   Context& ctx_;
   cuda::DeviceScope device_scope_;
+  InterruptScope interrupt_scope_;
   StagedOutput* staged_outputs_ = nullptr;
   bool staged_ = false;
   bool deferred_ = false;

@@ -1,4 +1,5 @@
 #include "api/call.h"
+#include "runtime/thread_pool.h"
 
 using namespace gb;
 using namespace gb::api;
@@ -41,6 +42,14 @@ gb_status gb_context_set_threads(gb_context* ctx, int32_t threads) {
 
 gb_status gb_context_set_scratch_limit(gb_context* ctx, int64_t bytes) {
   return guard([&] { deref(ctx, "ctx").set_scratch_limit(bytes); });
+}
+
+gb_status gb_context_set_interrupt(gb_context* ctx, gb_interrupt_check check, void* data,
+                                   int64_t interval_ms) {
+  return guard([&] {
+    require(interval_ms >= 0, "interval_ms = ", interval_ms, " is negative");
+    deref(ctx, "ctx").set_interrupt({check, data, wait_limit(interval_ms)});
+  });
 }
 
 gb_status gb_context_set_deferred(gb_context* ctx, int32_t deferred) {

@@ -135,8 +135,10 @@ void gb_request_free(gb_request* request) {
   delete request;
 }
 
-gb_status gb_save_aligned(const char* path, const gb_array* array, const gb_save_options* options) {
+gb_status gb_save_aligned(gb_context* ctx, const char* path, const gb_array* array,
+                          const gb_save_options* options) {
   return guard([&] {
+    const Call call(ctx);
     const Argument source(array, "array");
     require(source.device == GB_DEVICE_CPU, "array is on a GPU: copy it to the host to save it");
     const gb_save_options given = read_struct(options, "options");

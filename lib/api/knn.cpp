@@ -3,6 +3,7 @@
 
 #include "api/features.h"
 #include "api/graph.h"
+#include "api/index.h"
 #include "knn/flat.h"
 #include "knn/ivf.h"
 #include "knn/knn_graph.h"
@@ -15,10 +16,6 @@ using knn::IvfIndex;
 using knn::Source;
 using knn::Vectors;
 using knn::Worker;
-
-struct gb_index {
-  std::unique_ptr<knn::Index> index;
-};
 
 namespace {
 
@@ -48,8 +45,8 @@ Source bind_source(const Call& call, const gb_array* data, const gb_store* store
   const io::RowLayout& layout = store->layout();
   const Rows shape{nullptr, layout.rows(), layout.row_bytes(), layout.row_bytes()};
   return {as_vectors("the store", shape, layout.dtype, layout.cols),
-          [store](int threads, int64_t first, const Rows& to) {
-            store->read_range(threads, first, to);
+          [store](int threads, int64_t first, const Rows& to, io::Want* plan) {
+            store->read_range(threads, first, to, plan);
           }};
 }
 
@@ -70,8 +67,8 @@ void require_reach(const Call& call, const gb_index_info& index) {
           device_name(call.context().device()), ": move one of them");
 }
 
-IvfIndex& as_ivf(const Call& call, const gb_index* index, const char* action) {
-  auto* ivf = dynamic_cast<IvfIndex*>(deref(index, "index").index.get());
+IvfIndex& as_ivf(const Call& call, const IndexUse& use, const char* action) {
+  auto* ivf = dynamic_cast<IvfIndex*>(&use.index());
   if (ivf == nullptr)
     fail(GB_ERR_UNSUPPORTED, "a flat index borrows its rows, and cannot ", action);
   require_reach(call, ivf->info());
@@ -193,16 +190,18 @@ gb_status gb_index_create(gb_context* ctx, const gb_array* data, const gb_index_
 void gb_index_free(gb_index* index) { delete index; }
 
 gb_status gb_index_get_info(const gb_index* index, gb_index_info* info) {
-  return guard([&] { write_struct(info, deref(index, "index").index->info(), "info"); });
+  return guard(
+      [&] { write_struct(info, IndexUse(index, IndexUse::kRead).index().info(), "info"); });
 }
 
 gb_status gb_index_search(gb_context* ctx, const gb_index* index, const gb_array* queries,
                           const gb_search_options* options, gb_search_output* out) {
   return guard([&] {
+    const IndexUse use(index, IndexUse::kRead);
     Call call(ctx);
     const gb_search_options given = read_struct(options, "options");
     require(given.n_probes >= 0, "n_probes = ", given.n_probes, " is negative");
-    search(call, *deref(index, "index").index, queries, given.allow, given.n_probes, out);
+    search(call, use.index(), queries, given.allow, given.n_probes, out);
   });
 }
 
@@ -222,8 +221,9 @@ gb_status gb_knn(gb_context* ctx, const gb_array* data, const gb_array* queries,
 gb_status gb_index_add(gb_context* ctx, gb_index* index, const gb_array* rows,
                        const gb_array* ids) {
   return guard([&] {
+    const IndexUse use(index, IndexUse::kChange);
     Call call(ctx);
-    IvfIndex& ivf = as_ivf(call, index, "add to them");
+    IvfIndex& ivf = as_ivf(call, use, "add to them");
     const Argument added(rows, "rows");
     require_like(added, ivf.info());
     const Source source = bind_source(call, added);
@@ -236,8 +236,9 @@ gb_status gb_index_add(gb_context* ctx, gb_index* index, const gb_array* rows,
 
 gb_status gb_index_remove(gb_context* ctx, gb_index* index, const gb_array* ids, int64_t* removed) {
   return guard([&] {
+    const IndexUse use(index, IndexUse::kChange);
     Call call(ctx);
-    IvfIndex& ivf = as_ivf(call, index, "remove any");
+    IvfIndex& ivf = as_ivf(call, use, "remove any");
     const Ids unwanted = as_ids(call.host_input(Argument(ids, "ids").vector_of_ids()));
     const int64_t count = ivf.remove(Worker(call.context()), unwanted);
     if (removed != nullptr) *removed = count;
@@ -246,10 +247,10 @@ gb_status gb_index_remove(gb_context* ctx, gb_index* index, const gb_array* ids,
 
 gb_status gb_index_save(gb_context* ctx, const gb_index* index, const char* path) {
   return guard([&] {
+    const IndexUse use(index, IndexUse::kRead);
     Call call(ctx);
     call.forget_scratch();
-    as_ivf(call, index, "be saved: save the rows")
-        .save(Worker(call.context()), &deref(path, "path"));
+    as_ivf(call, use, "be saved: save the rows").save(Worker(call.context()), &deref(path, "path"));
   });
 }
 

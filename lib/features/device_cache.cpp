@@ -28,9 +28,7 @@ std::span<io::Want> DeviceCache::serve(Context& ctx, const Ids& ids, int64_t id_
   auto* slots = gpu.scratch().take<int32_t>(ids.count);
   auto* missed = gpu.scratch().take<io::Want>(ids.count);
   auto* wants = ctx.scratch().take<io::Want>(ids.count);
-  std::unique_lock turn(turnstile_);
   const std::shared_lock lock(mutex_);
-  turn.unlock();
   cuda::look_up(gpu, table_, ids, id_limit, slots, missed);
   gpu.wait();  // A bad id leaves `out` untouched.
   const int64_t misses = gpu.counts()[0];
@@ -56,7 +54,6 @@ void DeviceCache::admit(Context& ctx, std::span<io::Want> wants, int64_t id_limi
   auto* slots = gpu.scratch().take<int32_t>(count);
   cuda::copy_async(gpu.stream(), wants.data(), offered, count * int64_t{sizeof(io::Want)});
 
-  const std::lock_guard turn(turnstile_);
   const std::lock_guard lock(mutex_);
   if (offered_since_rebuild_ + count > capacity) {
     cuda::rebuild_buckets(gpu, table_);

@@ -3,14 +3,13 @@
 // came is spared, and that row is then not admitted.
 #pragma once
 
-#include <mutex>
-#include <shared_mutex>
 #include <span>
 
 #include "cuda/features/features.h"
 #include "features/tier_stats.h"
 #include "io/read_plan.h"
 #include "runtime/context.h"
+#include "runtime/fair_mutex.h"
 
 namespace gb::features {
 
@@ -36,8 +35,7 @@ class DeviceCache {
   int64_t hand_ = 0;
   int64_t offered_since_rebuild_ = 0;
   // Held until the GPU has finished, since each context has its own stream.
-  std::shared_mutex mutex_;
-  std::mutex turnstile_;
+  FairMutex mutex_;
   TierStats stats_;
 };
 

@@ -34,9 +34,8 @@ size_t HostCache::bucket_of(int64_t row) const {
 }
 
 std::span<io::Want> HostCache::serve(int threads, std::span<io::Want> wants, const Rows& out) {
-  std::unique_lock turn(turnstile_);
+  const InterruptScope uninterrupted;
   const std::shared_lock lock(mutex_);
-  turn.unlock();
   parallel_for(threads, std::ssize(wants), kGrain, [&](int64_t begin, int64_t end) {
     int32_t slots[kGrain];
     for (int64_t i = begin; i < end; ++i) {
@@ -89,7 +88,7 @@ void HostCache::admit(int threads, Arena& scratch, std::span<const io::Want> wan
                       const Rows& from, bool visited) {
   if (capacity_ == 0 || wants.empty()) return;
   auto* slots = scratch.take<int32_t>(std::ssize(wants));
-  const std::lock_guard turn(turnstile_);
+  const InterruptScope uninterrupted;
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < wants.size(); ++i) {
     if (i + kAhead < wants.size()) __builtin_prefetch(&buckets_[home(wants[i + kAhead].row)]);

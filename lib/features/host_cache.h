@@ -2,13 +2,12 @@
 // Rows enter once they have been read whole, so nobody ever waits for a row that is being filled.
 #pragma once
 
-#include <mutex>
-#include <shared_mutex>
 #include <span>
 #include <vector>
 
 #include "features/tier_stats.h"
 #include "io/read_plan.h"
+#include "runtime/fair_mutex.h"
 
 namespace gb::features {
 
@@ -48,8 +47,7 @@ class HostCache {
   int32_t newest_ = kNone;
   int32_t oldest_ = kNone;
   int32_t hand_ = kNone;
-  std::shared_mutex mutex_;
-  std::mutex turnstile_;  // a waiting writer holds it, or a stream of readers would starve it
+  FairMutex mutex_;
   TierStats stats_;
 };
 

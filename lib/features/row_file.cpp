@@ -164,19 +164,26 @@ bool RowFile::read_from_page_cache(const RowRead& read) const {
   return true;
 }
 
-void RowFile::read(Arena& scratch, const RowRead& read) const {
+void RowFile::read(Arena& scratch, RowRead read) const {
   if (read.wants.empty() || layout_.cols == 0) return;
-  RowRead ordered = read;
   if (engine_ != GB_ENGINE_MMAP) {
     if (read_from_page_cache(read)) return;
-    ordered.wants = io::sort_by_row(scratch, read.wants, layout_.rows());
-  } else if (file_.size() < layout_.end()) {
-    file_.fail_shrunk(layout_.end());  // Touching the lost pages would raise SIGBUS.
+    read.wants = io::sort_by_row(scratch, read.wants, layout_.rows());
   }
+  read_sorted(read);
+}
+
+void RowFile::read_sorted(RowRead read) const {
+  // Touching the lost pages would raise SIGBUS.
+  if (engine_ == GB_ENGINE_MMAP && file_.size() < layout_.end()) file_.fail_shrunk(layout_.end());
   for (;;) {
     const Mode tried = mode();
+    const ForkWatch forks;
     try {
-      return RowReading(*this, ordered, tried).run();
+      RowReading(*this, read, tried).run();
+      // Before Linux 6.5, a fork can part this process from a page that the disk is filling.
+      if (!tried.direct || !read.in_place || !forks.saw_one()) return;
+      read.in_place = false;
     } catch (const io::Refusal& refusal) {
       if (!fall_back(tried, refusal.system_errno())) throw;
     }

@@ -25,6 +25,7 @@ struct RowRead {
   const cuda::Event* ready = nullptr;  // on a GPU: passes when `out` may be written
   int context_threads = 1;
   const std::atomic<bool>* cancelled = nullptr;
+  bool in_place = true;  // whether the system may read straight into `out`
 
   void stop_if_cancelled() const {
     if (cancelled != nullptr && *cancelled) fail(GB_ERR_CANCELLED, "the read was cancelled");
@@ -53,7 +54,9 @@ class RowFile {
   gb_store_stats stats() const;
 
   // Safe from many threads. Nothing writes to the output once it returns or throws.
-  void read(Arena& scratch, const RowRead& read) const;
+  void read(Arena& scratch, RowRead read) const;
+  // The same, for wants that are in the order of their rows.
+  void read_sorted(RowRead read) const;
 
  private:
   friend class RowReading;

@@ -66,7 +66,7 @@ class RowReading::Lane final : public io::TransferStream {
   // overwrite their neighbours.
   char* place_in_output(const io::Extent& extent) const {
     const Rows& out = reading_.read_.out;
-    if (uploader_ != nullptr || reading_.swap_bytes_ != 0 ||
+    if (!reading_.read_.in_place || uploader_ != nullptr || reading_.swap_bytes_ != 0 ||
         reading_.piece_bytes_ != out.row_bytes) {
       return nullptr;
     }
@@ -134,6 +134,7 @@ int64_t RowReading::offset_in_row(int64_t plane) const {
 }
 
 bool RowReading::claim(int64_t& plane, std::span<const io::Want>& wants) {
+  check_interrupt();
   const std::span<const io::Want> all = read_.wants;
   // Moves a boundary past any repeats, so that each row is read once.
   const auto boundary = [&](int64_t chunk) {

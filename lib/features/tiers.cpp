@@ -116,12 +116,9 @@ void Tiers::read(Context& ctx, const Ids& ids, const Rows& out,
   device_cache_->admit(ctx, read.wants, layout().rows(), out, false);
 }
 
-void Tiers::read_range(int threads, int64_t first, const Rows& out) const {
-  Arena scratch;
-  RowRead read{{scratch.take<io::Want>(out.count), static_cast<size_t>(out.count)}, out};
-  for (int64_t i = 0; i < out.count; ++i) read.wants[i] = {first + i, i};
-  read.context_threads = threads;
-  file_.read(scratch, read);
+void Tiers::read_range(int threads, int64_t first, const Rows& out, io::Want* plan) const {
+  for (int64_t i = 0; i < out.count; ++i) plan[i] = {first + i, i};
+  file_.read_sorted({.wants = {plan, plan + out.count}, .out = out, .context_threads = threads});
   rows_ += out.count;
 }
 

@@ -21,7 +21,7 @@ class Tiers {
   void read(Context& ctx, const Ids& ids, const Rows& out,
             const std::atomic<bool>* cancelled = nullptr) const;
   // Consecutive rows into host memory, past the caches: a scan would only flush them.
-  void read_range(int threads, int64_t first, const Rows& out) const;
+  void read_range(int threads, int64_t first, const Rows& out, io::Want* plan) const;
   // Each cache takes the first ids that fit it. They are in host memory.
   void preload(Context& ctx, const Ids& ids) const;
 

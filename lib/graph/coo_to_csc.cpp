@@ -10,9 +10,10 @@
 namespace gb::graph {
 namespace {
 
-constexpr int64_t kBucketEdges = 1 << 16;  // a bucket's output then fits the L2 cache
-constexpr int64_t kMaxBuckets = 2048;      // and the buckets' open pages fit the TLB
-constexpr int kMaxColumnBits = 22;         // bounds each thread's column counters
+constexpr int64_t kBucketEdges = 1 << 16;    // a bucket's output then fits the L2 cache
+constexpr int64_t kMaxBuckets = 2048;        // and the buckets' open pages fit the TLB
+constexpr int64_t kMaxChunkEdges = 1 << 23;  // a sort is interrupted between chunks
+constexpr int kMaxColumnBits = 22;           // bounds each thread's column counters
 
 template <class Word>
 class BucketSort {
@@ -22,7 +23,7 @@ class BucketSort {
     const int64_t wanted = std::clamp<int64_t>(src.count / kBucketEdges, 1, kMaxBuckets);
     column_bits_ = std::min(bits_for(ceil_div(num_dst, wanted)), kMaxColumnBits);
     buckets_ = ceil_div(num_dst, int64_t{1} << column_bits_);
-    chunk_edges_ = std::max(kBucketEdges, ceil_div(src.count, ctx.threads()));
+    chunk_edges_ = std::clamp(ceil_div(src.count, ctx.threads()), kBucketEdges, kMaxChunkEdges);
     chunks_ = ceil_div(src.count, chunk_edges_);
   }
 

@@ -35,6 +35,7 @@ class Numbering {
     const KeyTable table = table_;
     int64_t next = count_;
     for (int64_t i = 0; i < count; ++i) {
+      check_interrupt_at(i);
       if (i + kAhead < count) table.prefetch(keys[i + kAhead]);
       uint32_t& place = table.value(table.claim<false>(keys[i]));
       keys_[next] = keys[i];  // kept only if it is new: a branch here would be mispredicted

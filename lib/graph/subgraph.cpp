@@ -158,6 +158,7 @@ int64_t subgraph(Context& ctx, const Csc& graph, const Ids& nodes, const CscOutp
   map.attach(storage);
   // In order, on one thread: the first repeat is then the one reported.
   for (int64_t i = 0; i < nodes.count; ++i) {
+    check_interrupt_at(i);
     if (i + 16 < nodes.count) __builtin_prefetch(map.first_probe(NodeMap::hash(nodes[i + 16])));
     map.insert(i, ThrowFaults{});
   }

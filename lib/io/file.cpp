@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <filesystem>
 
 #include "runtime/error.h"
+#include "runtime/interrupt.h"
 
 namespace gb::io {
 
@@ -52,12 +54,13 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   const auto target = std::filesystem::weakly_canonical(std::filesystem::path(".") / path_, error);
   if (error) fail_io(error.value(), "cannot write ", path_);
   target_ = target;
+  folder_ = target.parent_path();
   struct stat old {};
   const bool replaces = ::stat(target_.c_str(), &old) == 0;
   if (replaces && S_ISDIR(old.st_mode)) fail_io(EISDIR, "cannot write ", path_);
   require(!replaces || S_ISREG(old.st_mode), path_, " is not a regular file");
   while (!fd_) {
-    std::string name = target.parent_path() / text(".gbcore-", ::getpid(), "-", serial++, ".tmp");
+    std::string name = text(folder_, "/.gbcore-", ::getpid(), "-", serial++, ".tmp");
     fd_ = Descriptor(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (!fd_ && errno != EEXIST) fail_io(errno, "cannot write ", path_);
     temporary_ = std::move(name);
@@ -71,8 +74,11 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::append(const void* data, int64_t bytes) {
+  constexpr int64_t kWriteBytes = 16 << 20;  // a save is interrupted between writes
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t put = ::write(fd_.get(), static_cast<const char*>(data) + done, bytes - done);
+    check_interrupt();
+    const ssize_t put = ::write(fd_.get(), static_cast<const char*>(data) + done,
+                                std::min(bytes - done, kWriteBytes));
     if (put < 0 && errno == EINTR) continue;
     if (put <= 0) fail_io(put < 0 ? errno : ENOSPC, "cannot write ", path_);
     done += put;
@@ -86,8 +92,7 @@ void AtomicFile::commit() {
   }
   temporary_.clear();
   // Makes the rename durable. If it cannot, a crash brings back the old file, which is whole.
-  const Descriptor folder(
-      ::open(std::filesystem::path(target_).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor folder(::open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
   if (folder) ::fsync(folder.get());
 }
 

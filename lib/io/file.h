@@ -59,6 +59,7 @@ class AtomicFile {
  private:
   std::string path_;
   std::string target_;  // the path, past any symbolic link
+  std::string folder_;
   std::string temporary_;
   Descriptor fd_;
 };

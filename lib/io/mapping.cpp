@@ -10,8 +10,9 @@ namespace gb::io {
 
 Mapping Mapping::of_file(const File& file, int64_t bytes) {
   Mapping mapping = of_file_if_possible(file, bytes);
-  if (mapping.bytes() != bytes) fail_io(errno, "cannot map ", file.path());
-  return mapping;
+  if (mapping.bytes() == bytes) return mapping;
+  if (errno == ENOMEM) fail(GB_ERR_MEMORY, "out of address space to map ", file.path());
+  fail_io(errno, "cannot map ", file.path());
 }
 
 Mapping Mapping::of_file_if_possible(const File& file, int64_t bytes) {

@@ -128,7 +128,8 @@ RowLayout read_npy_layout(const Content& content) {
   content.read(header_start, source.data(), header_bytes);
 
   const std::optional<Literal> header = parse_python_literal(source);
-  if (!header || header->kind != Kind::kDict) fail_header(path, "it is not a Python dict");
+  if (!header || header->kind != Kind::kDict)
+    fail_header(path, "it is not a Python dict, or nests over 64 deep");
   RowLayout layout;
   read_dtype(path, field(path, *header, "descr"), layout);
   read_shape(path, field(path, *header, "shape"), layout);

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kPanelBytes = 256 << 10;
 constexpr int64_t kLeastPieceRows = 4096;
+constexpr int64_t kMostPieceProducts = int64_t{1} << 31;  // a scan is interrupted between pieces
 
 // The queries that probe each list, or null where every query searches the one range of all rows.
 struct Probers {
@@ -67,7 +68,9 @@ void cpu_scan(Context& ctx, const ScanJob& job) {
   for (int64_t group = 0; group < groups; ++group) {
     panel_rows += ceil_div(queries_of(group), panel_queries) * rows_of(group);
   }
-  const int64_t piece_rows = std::max(kLeastPieceRows, ceil_div(panel_rows, 16 * ctx.threads()));
+  const int64_t piece_rows =
+      std::max(kLeastPieceRows, std::min(ceil_div(panel_rows, 16 * ctx.threads()),
+                                         kMostPieceProducts / (panel_queries * job.data.dims)));
   auto* first_tasks = scratch.take<int64_t>(groups + 1);
   const int64_t tasks = scan_sizes(1, scratch, groups, first_tasks, [&](int64_t group) {
     return ceil_div(queries_of(group), panel_queries) * ceil_div(rows_of(group), piece_rows);

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "io/read_plan.h"
 #include "knn/worker.h"
 
 namespace gb::knn {
@@ -10,7 +11,8 @@ namespace gb::knn {
 struct Source {
   Vectors vectors;
   // For rows in a file, where `vectors` has only their shape: reads them from `first` on.
-  std::function<void(int threads, int64_t first, const Rows& to)> read;
+  // `plan` has room for an entry per row.
+  std::function<void(int threads, int64_t first, const Rows& to, io::Want* plan)> read;
 
   bool resident(const Worker& worker) const {
     return !read && (!worker.on_gpu() || vectors.rows.memory == GB_MEMORY_DEVICE);

@@ -75,14 +75,13 @@ IvfIndex::Slots IvfIndex::allocate_slots(const Worker& worker,
   return slots;
 }
 
-void IvfIndex::set_sizes(const Worker& worker, std::vector<int64_t> sizes) {
-  std::vector<int64_t> largest = sizes;
-  std::ranges::sort(largest, std::greater{});
-  std::partial_sum(largest.begin(), largest.end(), largest.begin());
+// Allocates only the first time, so that a change which has got this far cannot fail.
+void IvfIndex::set_sizes(const Worker& worker, const std::vector<int64_t>& sizes) {
   worker.copy(sizes.data(), slots_.bounds.data<int64_t>() + n_lists(), n_lists());
   worker.wait();
-  sizes_ = std::move(sizes);
-  rows_in_largest_ = std::move(largest);
+  rows_in_largest_ = sizes_ = sizes;
+  std::ranges::sort(rows_in_largest_, std::greater{});
+  std::partial_sum(rows_in_largest_.begin(), rows_in_largest_.end(), rows_in_largest_.begin());
 }
 
 Ids IvfIndex::list_slots(const Worker& worker, const std::vector<int64_t>& starts,
@@ -143,10 +142,11 @@ void IvfIndex::add(const Worker& worker, const Vectors& rows, const Ids& ids) {
   given.data = worker.scratch().take<char>(ids.count * ids.width);
   worker.copy(ids.rows(), given.rows());
   worker.move_rows(rows.rows, order, slots_.rows.rows, slots, count);
+  const InterruptScope uninterrupted;
   worker.apply(count,
                steps::PlaceIds{given, rows_ever_added_, order, slots, slots_.ids.data<int64_t>()});
   worker.encode(slots_.rows, slots_.codes, slots);
-  set_sizes(worker, std::move(sizes));
+  set_sizes(worker, sizes);
   rows_ever_added_ += count;
   id_limit_ = std::max(id_limit_, id_limit);
 }
@@ -166,6 +166,7 @@ int64_t IvfIndex::remove(const Worker& worker, const Ids& ids) {
   for (int64_t list = 0; list < n_lists(); ++list) {
     int64_t end = slots_.starts[list] + sizes[list];
     for (int64_t slot = slots_.starts[list]; slot < end; ++slot) {
+      check_interrupt_at(slot);
       if (!goes(slot)) continue;
       while (--end > slot && goes(end)) held[end] = -1;
       held[slot] = held[end];
@@ -180,7 +181,8 @@ int64_t IvfIndex::remove(const Worker& worker, const Ids& ids) {
   if (removed == 0) return 0;
   const Ids sources = ids_of(worker.upload(from), std::ssize(from));
   const Ids holes = ids_of(worker.upload(to), std::ssize(to));
-  set_sizes(worker, std::move(sizes));  // the last step that allocates
+  const InterruptScope uninterrupted;
+  set_sizes(worker, sizes);
   worker.move_rows(slots_.rows.rows, sources, slots_.rows.rows, holes, holes.count);
   worker.copy(held.data(), slots_.ids.data<int64_t>(), std::ssize(held));
   worker.encode(slots_.rows, slots_.codes, holes);

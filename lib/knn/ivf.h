@@ -50,7 +50,7 @@ class IvfIndex final : public Index {
   void encode_centroids(const Worker& worker);
   Slots allocate_slots(const Worker& worker, const std::vector<int64_t>& capacities) const;
   void make_room(const Worker& worker, const std::vector<int64_t>& needed);
-  void set_sizes(const Worker& worker, std::vector<int64_t> sizes);
+  void set_sizes(const Worker& worker, const std::vector<int64_t>& sizes);
   // The slots of `sizes[l]` rows from each `starts[l]` on, in scratch memory.
   static Ids list_slots(const Worker& worker, const std::vector<int64_t>& starts,
                         const std::vector<int64_t>& sizes);

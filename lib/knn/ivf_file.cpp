@@ -35,6 +35,7 @@ void for_each_chunk(const Worker& worker, int64_t count, int64_t row_bytes, Pass
   const int64_t batch = worker.batch_size(count, row_bytes + 16, kChunkBytes);
   const Buffer host(GB_MEMORY_HOST, GB_DEVICE_CPU, batch * row_bytes);
   for (int64_t first = 0; first < count; first += batch) {
+    check_interrupt();
     pass(first, Rows{host.data(), std::min(batch, count - first), row_bytes, row_bytes});
   }
 }
@@ -178,7 +179,7 @@ IvfIndex::IvfIndex(const Worker& worker, const std::string& path)
   file.read_rows(worker, slots_.rows.rows, [](const Rows&) {});
   file.check_end();
   worker.encode(slots_.rows, slots_.codes);
-  set_sizes(worker, std::move(sizes));
+  set_sizes(worker, sizes);
 }
 
 }  // namespace gb::knn

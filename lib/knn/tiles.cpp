@@ -26,7 +26,8 @@ void stream_from_file(const Worker& worker, const Source& source, Tiling tiling,
   const std::array<Rows, 2> buffers = {worker.take_rows(tiling.tile_rows, shape.rows.row_bytes),
                                        worker.take_rows(tiling.tile_rows, shape.rows.row_bytes)};
   const auto rows_of = [&](int64_t tile) { return buffers[tile % 2].slice(0, tiling.size(tile)); };
-  source.read(threads, 0, rows_of(0));
+  auto* plan = worker.scratch().take<io::Want>(tiling.tile_rows);
+  source.read(threads, 0, rows_of(0), plan);
   for (int64_t tile = 0; tile < tiling.count(); ++tile) {
     FirstError error;
     std::atomic<bool> next_claimed = tile + 1 == tiling.count();
@@ -34,7 +35,7 @@ void stream_from_file(const Worker& worker, const Source& source, Tiling tiling,
       try {
         if (lane == 0) visit(tiling.first(tile), {rows_of(tile), shape.dtype, shape.dims});
         if (!next_claimed.exchange(true)) {
-          source.read(threads, tiling.first(tile + 1), rows_of(tile + 1));
+          source.read(threads, tiling.first(tile + 1), rows_of(tile + 1), plan);
         }
       } catch (...) {
         error.capture(lane);
@@ -53,6 +54,7 @@ class DeviceStream {
       : source_(source), tiling_(tiling), ctx_(worker.context()) {
     const Rows& rows = source.vectors.rows;
     staged_ = source.read || rows.memory == GB_MEMORY_HOST;
+    if (source.read) plan_ = ctx_.gpu().staging().take<io::Want>(tiling.tile_rows);
     for (Slot& slot : slots_) {
       slot.on_device = worker.take_rows(tiling.tile_rows, rows.row_bytes);
       slot.pinned = slot.on_device;
@@ -101,7 +103,7 @@ class DeviceStream {
     const Rows pinned = slot.pinned.slice(0, tiling_.size(tile));
     slot.copied.wait();
     if (source_.read) {
-      source_.read(ctx_.threads(), tiling_.first(tile), pinned);
+      source_.read(ctx_.threads(), tiling_.first(tile), pinned, plan_);
     } else {
       copy_on_host(ctx_.threads(), in_place(), pinned);
     }
@@ -112,6 +114,7 @@ class DeviceStream {
   Tiling tiling_;
   Context& ctx_;
   bool staged_;
+  io::Want* plan_ = nullptr;
   cuda::OwnedStream copier_;
   std::array<Slot, 2> slots_;
 };
@@ -132,8 +135,10 @@ void for_each_tile(const Worker& worker, const Source& source, const TileVisit& 
     }
     return;
   }
+  const int64_t plan_bytes = source.read ? sizeof(io::Want) / 2 : 0;  // two tiles share one plan
   const Tiling tiling{
-      rows.count, worker.batch_size(rows.count, round_up(rows.row_bytes, 16), kStreamedTileBytes)};
+      rows.count,
+      worker.batch_size(rows.count, round_up(rows.row_bytes, 16) + plan_bytes, kStreamedTileBytes)};
   if (!worker.on_gpu()) return stream_from_file(worker, source, tiling, visit);
   const Arena::Scope staging(worker.context().gpu().staging());
   DeviceStream(worker, source, tiling).run(visit);

@@ -122,6 +122,7 @@ Neighbour* Worker::take_neighbours(int64_t queries, int64_t k) const {
 
 void Worker::scan(const ScanJob& job) const {
   if (job.data.count() == 0 || job.queries.count() == 0 || job.k == 0) return;
+  check_interrupt();
   const Arena::Scope scope(scratch());
   if (on_gpu()) {
     cuda::scan(ctx_.gpu(), job);
@@ -141,6 +142,7 @@ void Worker::label(const ScanJob& job, bool exact, uint32_t* labels) const {
   const int64_t rows = job.queries.count();
   const int64_t batch = batch_size(rows, 4 * job.data.dims + 64, on_gpu() ? 512 << 20 : 32 << 20);
   for (int64_t first = 0; first < rows; first += batch) {
+    check_interrupt();
     const Arena::Scope scope(scratch());
     ScanJob part = job;
     part.queries = as_floats(job.queries.slice(first, std::min(batch, rows - first)));

@@ -14,8 +14,8 @@ void Pipeline::Tally::add(Clock::time_point since) {
 // A loop holds one batch while it asks for the next, so two more than the ring are ever in use.
 Pipeline::Pipeline(Recipe recipe)
     : recipe_(std::move(recipe)),
-      sample_(recipe_),
-      fetch_(recipe_),
+      sample_(recipe_, running_),
+      fetch_(recipe_, running_),
       pool_(std::make_shared<BatchPool>(recipe_.options.device, recipe_.options.prefetch + 2)),
       ring_(recipe_.options.prefetch) {}
 

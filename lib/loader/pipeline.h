@@ -44,6 +44,7 @@ class Pipeline {
   void run_stage(gb_stage stage, int64_t epoch, int64_t first_batch);
 
   const Recipe recipe_;
+  std::atomic<bool> running_ = false;  // changed under the lock
   SampleStage sample_;
   FetchStage fetch_;
   std::shared_ptr<BatchPool> pool_;
@@ -53,7 +54,6 @@ class Pipeline {
   std::condition_variable changed_;
   std::vector<Item> ring_;  // batch n is at n % prefetch
   int64_t next_batch_ = 0;
-  bool running_ = false;
   bool started_ = false;
   std::array<Tally, 3> tallies_;  // by gb_stage
   double wait_seconds_ = 0;

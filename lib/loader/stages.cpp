@@ -30,13 +30,17 @@ void raise_room(int64_t& room, int64_t needed) {
 
 }  // namespace
 
-Contexts::Contexts(const Recipe& recipe) {
+Contexts::Contexts(const Recipe& recipe, std::atomic<bool>& running) {
   gb_context_options options{sizeof options, GB_DEVICE_CPU, recipe.threads, nullptr,
                              recipe.scratch_limit};
   const auto create = [&](Handle& handle) {
     gb_context* made = nullptr;
     check(gb_context_create(&options, &made));
     handle.reset(made);
+    const gb_interrupt_check stopped = [](void* flag) -> int32_t {
+      return *static_cast<std::atomic<bool>*>(flag) ? 0 : 1;
+    };
+    check(gb_context_set_interrupt(made, stopped, &running, 0));
   };
   create(cpu_);
   options.device = std::max(recipe.sampling_device, recipe.options.device);

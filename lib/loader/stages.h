@@ -6,10 +6,11 @@
 
 namespace gb::loader {
 
-// A CPU context, and one on a stream of its own if the stage uses a GPU.
+// A CPU context, and one on a stream of its own if the stage uses a GPU. Their calls end early
+// once `running` is false.
 class Contexts {
  public:
-  explicit Contexts(const Recipe& recipe);
+  Contexts(const Recipe& recipe, std::atomic<bool>& running);
 
   gb_context* on(gb_device device) const {
     return device == GB_DEVICE_CPU ? cpu_.get() : gpu_.get();
@@ -26,7 +27,8 @@ class Contexts {
 
 class SampleStage {
  public:
-  explicit SampleStage(const Recipe& recipe) : recipe_(recipe), contexts_(recipe) {}
+  SampleStage(const Recipe& recipe, std::atomic<bool>& running)
+      : recipe_(recipe), contexts_(recipe, running) {}
 
   void run(int64_t epoch, int64_t number, gb_batch& batch);
 
@@ -56,7 +58,8 @@ class SampleStage {
 
 class FetchStage {
  public:
-  explicit FetchStage(const Recipe& recipe) : recipe_(recipe), contexts_(recipe) {}
+  FetchStage(const Recipe& recipe, std::atomic<bool>& running)
+      : recipe_(recipe), contexts_(recipe, running) {}
 
   void run(gb_batch& batch);
 

@@ -5,6 +5,7 @@
 #include "gbcore/context.h"
 #include "runtime/arena.h"
 #include "runtime/gpu.h"
+#include "runtime/interrupt.h"
 
 namespace gb {
 
@@ -27,6 +28,8 @@ class Context {
   void set_threads(int threads);
   bool deferred() const { return deferred_; }
   void set_deferred(bool deferred) { deferred_ = deferred; }
+  const Interrupt& interrupt() const { return interrupt_; }
+  void set_interrupt(const Interrupt& interrupt) { interrupt_ = interrupt; }
   void set_scratch_limit(int64_t bytes);
   void trim();
   // Waits for any work that the call left, and takes back its scratch memory.
@@ -36,6 +39,7 @@ class Context {
  private:
   int threads_ = 1;
   bool deferred_ = false;
+  Interrupt interrupt_;
   Arena scratch_;
   std::unique_ptr<Gpu> gpu_;
 };

@@ -26,6 +26,7 @@ class Error : public std::runtime_error {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
+  out.exceptions(std::ios::badbit);  // or a lack of memory would cut the text short
   out.imbue(std::locale::classic());
   (out << ... << parts);
   return out.str();

@@ -11,6 +11,16 @@ namespace gb {
 // Differs between a process and every child forked from it.
 uint64_t process_generation();
 
+// Tells whether another thread has been forking at any time since this was made.
+class ForkWatch {
+ public:
+  ForkWatch();
+  bool saw_one() const;
+
+ private:
+  uint64_t ended_before_;
+};
+
 template <class T>
 class PerProcess {
  public:

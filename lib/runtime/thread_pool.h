@@ -13,6 +13,7 @@
 #include <functional>
 #include <mutex>
 
+#include "runtime/interrupt.h"
 #include "runtime/portable.h"
 
 namespace gb {
@@ -111,20 +112,21 @@ class FirstError {
   int64_t rank_ = 0;
 };
 
-// Calls body(task, lane) for each task, starting them in order; lane < threads.
+// Calls body(task, lane) for each task, starting them in order; lane < threads. It can be
+// interrupted between tasks.
 template <class Body>
 void parallel_tasks(int threads, int64_t tasks, Body&& body) {
   std::atomic<int64_t> next = 0;
   FirstError error;
   auto lane_body = [&](int lane) {
-    while (!error.raised()) {
-      const int64_t task = next++;
-      if (task >= tasks) return;
-      try {
+    int64_t task = 0;
+    try {
+      while (!error.raised() && (task = next++) < tasks) {
         body(task, lane);
-      } catch (...) {
-        error.capture(task);
+        check_interrupt();
       }
+    } catch (...) {
+      error.capture(task);
     }
   };
   ThreadPool::compute().run(static_cast<int>(std::min<int64_t>(threads, tasks)), lane_body);

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include <dirent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -99,19 +101,58 @@ void* temporary(Fixture* f, int64_t bytes) {
   return data;
 }
 
-void assert_child_succeeds(int pid) {
+int fork_for_test(void) {
+  const int pid = fork();
+  assert_true(pid >= 0);
+  if (pid != 0) return pid;
+  setenv("CMOCKA_TEST_ABORT", "1", 1);
+  signal(SIGSEGV, SIG_DFL);
+  alarm(120); /* A hang fails too. */
+  return 0;
+}
+
+int child_succeeds(int pid) {
   int status = -1;
   waitpid(pid, &status, 0);
-  assert_int_equal(status, 0);
+  return status == 0;
 }
 
 static void remove_file(void* path) { unlink(path); }
 
-const char* write_file(Fixture* f, const char* suffix, const void* data, int64_t bytes) {
+static char* name_pattern(Fixture* f, const char* suffix) {
   enum { kPathBytes = 4096 };
   const char* folder = getenv("TMPDIR");
   char* path = temporary(f, kPathBytes);
   snprintf(path, kPathBytes, "%s/gbcore-XXXXXX%s", folder != NULL ? folder : "/tmp", suffix);
+  return path;
+}
+
+static void remove_folder(void* path) {
+  DIR* folder = opendir(path);
+  for (const struct dirent* entry; (entry = readdir(folder)) != NULL;) {
+    unlinkat(dirfd(folder), entry->d_name, 0);
+  }
+  closedir(folder);
+  rmdir(path);
+}
+
+const char* new_folder(Fixture* f) {
+  char* path = name_pattern(f, "");
+  assert_non_null(mkdtemp(path));
+  defer(f, remove_folder, path);
+  return path;
+}
+
+int64_t count_entries(const char* path) {
+  int64_t count = -2;
+  DIR* folder = opendir(path);
+  while (readdir(folder) != NULL) ++count;
+  closedir(folder);
+  return count;
+}
+
+const char* write_file(Fixture* f, const char* suffix, const void* data, int64_t bytes) {
+  char* path = name_pattern(f, suffix);
   const int fd = mkstemps(path, (int)strlen(suffix));
   assert_true(fd >= 0);
   defer(f, remove_file, path);

@@ -96,9 +96,15 @@ List fetch_ids(Fixture* f, gb_array array, int64_t rows);
 #define assert_ids(f, array, wanted) check_ids((f), (array), (wanted), __FILE__, __LINE__)
 void check_ids(Fixture* f, gb_array array, List wanted, const char* file, int line);
 
-void assert_child_succeeds(int pid);
+/* In the child, a failed assertion aborts. It must end with _exit. */
+int fork_for_test(void);
+int child_succeeds(int pid);
 
 /* A new file of these bytes, removed when the test ends. Its name ends in `suffix`. */
 const char* write_file(Fixture* f, const char* suffix, const void* data, int64_t bytes);
+
+/* A new folder, removed with its files when the test ends. */
+const char* new_folder(Fixture* f);
+int64_t count_entries(const char* folder);
 
 #endif

@@ -3,7 +3,7 @@
 RowsFile rows_file(Fixture* f, int64_t rows, int64_t width) {
   const RowsFile file = {write_file(f, ".npy", "", 0), random_bytes(f, rows * width), rows, width};
   const gb_array array = {(void*)file.data, rows, width, 0, GB_INT8};
-  assert_ok(gb_save_aligned(file.path, &array, NULL));
+  assert_ok(gb_save_aligned(f->ctx, file.path, &array, NULL));
   return file;
 }
 

@@ -1,5 +1,6 @@
 """Finds a named array in an .npz or safetensors file."""
 
+import errno
 import json
 import math
 import os
@@ -7,15 +8,15 @@ import shutil
 import struct
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from ._errors import ArgumentError, FileFormatError, file_error
+from ._errors import ArgumentError, Error, FileFormatError, file_error, reporting_files
 from ._types import DTYPE_CODES, DTYPE_SIZES
 
+_MAX_RANK = 64
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_LOCAL_HEADER = struct.Struct("<4s22xHH")
 _MAX_SAFETENSORS_HEADER = 100_000_000  # the format's own limit
@@ -87,28 +88,42 @@ def _choose(path: str, name: str | None, names: Collection[str]) -> str:
 
 
 @contextmanager
+def open_zip(path: str) -> Iterator[zipfile.ZipFile]:
+    """Damage is reported as such, also where reading a member finds it."""
+    with reporting_files():
+        try:
+            with zipfile.ZipFile(path) as archive:
+                yield archive
+        except Exception as error:  # Each decompressor has its own.
+            # A wrong offset is EINVAL, and wrong bzip2 data has no errno.
+            of_the_system = getattr(error, "errno", None) not in (None, errno.EINVAL)
+            if of_the_system or isinstance(error, Error | MemoryError):
+                raise
+            raise FileFormatError(
+                f"{path} is a truncated or damaged zip archive: {error}"
+            ) from None
+
+
+@contextmanager
 def _find_in_zip(path: str, name: str | None) -> Iterator[Member]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            entries = {
-                entry.filename.removesuffix(".npy"): entry
-                for entry in archive.infolist()
-                if entry.filename.endswith(".npy")
-            }
-            if isinstance(name, str) and name not in entries:
-                name = name.removesuffix(".npy")
-            entry = entries[_choose(path, name, entries)]
-            if entry.flag_bits & 1 or entry.file_size == 0:
-                raise FileFormatError(f"{entry.filename} in {path} is encrypted or empty")
-            if entry.compress_type == zipfile.ZIP_STORED:
-                yield Member(path, _stored_offset(path, entry), entry.file_size)
-                return
-            with tempfile.NamedTemporaryFile(suffix=".npy") as copy, archive.open(entry) as packed:
-                shutil.copyfileobj(packed, copy, 1 << 20)
-                copy.flush()
-                yield Member(copy.name, inflated=True)
-    except (zipfile.BadZipFile, zlib.error, EOFError, struct.error, NotImplementedError) as error:
-        raise FileFormatError(f"{path} is a truncated or damaged zip archive: {error}") from None
+    with open_zip(path) as archive:
+        entries = {
+            entry.filename.removesuffix(".npy"): entry
+            for entry in archive.infolist()
+            if entry.filename.endswith(".npy")
+        }
+        if isinstance(name, str) and name not in entries:
+            name = name.removesuffix(".npy")
+        entry = entries[_choose(path, name, entries)]
+        if entry.flag_bits & 1 or entry.file_size == 0:
+            raise FileFormatError(f"{entry.filename} in {path} is encrypted or empty")
+        if entry.compress_type == zipfile.ZIP_STORED:
+            yield Member(path, _stored_offset(path, entry), min(entry.file_size, 2**63 - 1))
+            return
+        with tempfile.NamedTemporaryFile(suffix=".npy") as copy, archive.open(entry) as packed:
+            shutil.copyfileobj(packed, copy, 1 << 20)
+            copy.flush()
+            yield Member(copy.name, inflated=True)
 
 
 def _stored_offset(path: str, entry: zipfile.ZipInfo) -> int:
@@ -146,6 +161,8 @@ def _find_in_safetensors(file: BinaryIO, path: str, name: str | None) -> Member:
     if spelled not in _SAFETENSORS_DTYPES:
         raise FileFormatError(f"{name!r} in {path} has dtype {spelled}, which gbcore lacks")
     dtype = DTYPE_CODES[_SAFETENSORS_DTYPES[spelled]]
+    if valid and len(shape) > _MAX_RANK:
+        raise FileFormatError(f"{name!r} in {path} has more than the limit of {_MAX_RANK} axes")
     if not valid or end - begin != math.prod(shape) * DTYPE_SIZES[dtype]:
         raise damaged
     if not shape:

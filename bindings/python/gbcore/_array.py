@@ -28,7 +28,7 @@ class Memory:
         if size >= 2**63:
             raise OutOfMemoryError(f"out of memory: {size} bytes are needed")
         # At least one byte: some consumers refuse a NULL address even for an empty array.
-        handle = Handle(c.gb_buffer_create(kind, device, max(size, 1)), c.gb_buffer_free)
+        handle = Handle(c.gb_buffer_create, kind, device, max(size, 1), free=c.gb_buffer_free)
         return cls(handle, c.gb_buffer_data(handle.pointer), size)
 
     @property

@@ -11,11 +11,12 @@ from ._errors import DeviceError, integer
 from ._types import CPU
 
 MAX_THREADS = 1024
-WAIT_SLICE_MS = 100  # Python handles Ctrl-C between slices of a wait
+WAIT_SLICE_MS = 100  # Python handles Ctrl-C between slices of a wait or of a long call
 
 
 class Handle:
-    """Frees a C handle once nothing refers to it, and only then lets go of what it borrows.
+    """The C handle that `make(*arguments)` returns. Once nothing refers to it, it is freed, and
+    only then lets go of what it borrows.
 
     It has no `__del__`: Python would drop a KeyboardInterrupt that arrived while one ran.
     """
@@ -23,11 +24,18 @@ class Handle:
     __slots__ = ("_finaliser", "pointer")
 
     def __init__(
-        self, pointer: Any, free: Callable[..., None], borrowed: Any = None, *arguments: Any
+        self,
+        make: Callable[..., Any],
+        *arguments: Any,
+        free: Callable[..., None],
+        free_arguments: tuple[Any, ...] = (),
+        borrowed: Any = None,
     ) -> None:
-        builtin = getattr(c._gbcore, free.__name__)
-        self._finaliser = c.make_finaliser((builtin, (pointer, *arguments), borrowed))
-        self.pointer = pointer
+        # The builtins run no Python code, at which a signal could be handled.
+        make, free = getattr(c._gbcore, make.__name__), getattr(c._gbcore, free.__name__)
+        self.pointer, self._finaliser = c.make_owned(
+            make, arguments, free, free_arguments, borrowed
+        )
 
 
 class _Context:
@@ -36,7 +44,9 @@ class _Context:
     def __init__(self, device: int) -> None:
         options = c.gb_context_options()
         options.device = device
-        self.handle = Handle(c.gb_context_create(options), c.gb_context_free)
+        self.handle = Handle(c.gb_context_create, options, free=c.gb_context_free)
+        if threading.current_thread() is threading.main_thread():
+            c.answer_signals(self.handle.pointer, _state, WAIT_SLICE_MS)
         self.threads = 0
         self.stream = 0
         self.deferring = False

@@ -134,8 +134,10 @@ class FeatureStore:
     def read_async(self, ids: Any, *, out: Any = None, device: Any = None) -> PendingRead:
         """Starts `read` in the background. Bad ids raise at once."""
         ctx, wanted, rows = self._prepare(ids, out, device)
-        request = c.gb_store_read_async(ctx, self._handle.pointer, wanted, rows)
-        handle = Handle(request, c.gb_request_free, (rows, self))
+        arguments = (ctx, self._handle.pointer, wanted, rows)
+        handle = Handle(
+            c.gb_store_read_async, *arguments, free=c.gb_request_free, borrowed=(rows, self)
+        )
         return PendingRead(handle, rows.array if out is None else out)
 
     def _prepare(self, ids: Any, out: Any, device: Any) -> tuple[Any, View, View]:
@@ -247,7 +249,7 @@ def _open_member(member: Member, options: Any, shown_path: str) -> Handle:
         options.shape = shape
         options.ndim = len(member.shape)
     try:
-        return Handle(c.gb_store_open(os.fsencode(member.path), options), c.gb_store_free)
+        return Handle(c.gb_store_open, os.fsencode(member.path), options, free=c.gb_store_free)
     except FileFormatError as error:
         raise FileFormatError(str(error).replace(member.path, shown_path)) from None
 

@@ -92,8 +92,9 @@ class Graph:
         options.validate = c.GB_YES if validate else c.GB_NO
         if len(arrays) == 3:
             options.edge_ids = arrays[2]
-        pointer = c.gb_graph_create(call.ctx, arrays[0], arrays[1], options)
-        return Handle(pointer, c.gb_graph_free, arrays)
+        return Handle(
+            c.gb_graph_create, call.ctx, *arrays[:2], options, free=c.gb_graph_free, borrowed=arrays
+        )
 
     @classmethod
     def from_edges(cls, src: Any, dst: Any, *, num_nodes: int | None = None) -> "Graph":

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from ._errors import ArgumentError, choice, encoded_path, integer, seed_of
 from ._features import FeatureStore
 from ._frameworks import View
 from ._graph import Graph
-from ._locks import SharedLock
 from ._pickling import picklable
 from ._types import CPU, INT64, NUMPY_DTYPES, device_code, device_name, dtype_code
 
@@ -87,17 +87,16 @@ def knn(
 class Index:
     """What every kind of index offers. Many threads may use one at once."""
 
-    def _adopt(self, pointer: Any, borrowed: Any = None) -> None:
-        self._handle = Handle(pointer, c.gb_index_free, borrowed)
-        self._lock = SharedLock()
+    def _open(self, make: Callable[..., Any], *arguments: Any, borrowed: Any = None) -> None:
+        self._handle = Handle(make, *arguments, free=c.gb_index_free, borrowed=borrowed)
         self._plain_scans = 0
-        self._describe()
+        self._device: int = self._info.device
 
-    def _describe(self) -> None:
+    @property
+    def _info(self) -> Any:
         info = c.gb_index_info()
         c.gb_index_get_info(self._handle.pointer, info)
-        self._info = info
-        self._device: int = info.device
+        return info
 
     def __len__(self) -> int:
         return int(self._info.rows)
@@ -143,8 +142,7 @@ class Index:
             options.n_probes = n_probes
             options.allow = allowed = _allow(allow, call, self._info.id_limit)
         out = _results(call, wanted, k, dtypes)
-        with self._lock:
-            plain_scans = c.gb_index_search(call.ctx, self._handle.pointer, wanted, options, out)
+        plain_scans = c.gb_index_search(call.ctx, self._handle.pointer, wanted, options, out)
         del allowed  # kept alive until here
         self._plain_scans += plain_scans
         return out[0].array, out[1].array
@@ -159,7 +157,7 @@ class FlatIndex(Index):
         rows = _source(data, options)
         self._data: View | FeatureStore = rows or data
         ctx = Call(rows).ctx if rows else context(CPU)
-        self._adopt(c.gb_index_create(ctx, rows, options), self._data)
+        self._open(c.gb_index_create, ctx, rows, options, borrowed=self._data)
 
     def search(
         self,
@@ -216,7 +214,7 @@ class IVFFlatIndex(Index):
             rows = moved(rows, CPU)
         call = Call(rows or view_of(np.empty(0), "data"), device=home)
         options.ids = given = None if ids is None else _host_ids(ids)
-        self._adopt(c.gb_index_create(call.ctx, rows, options))
+        self._open(c.gb_index_create, call.ctx, rows, options)
         del given  # kept alive until here
 
     @property
@@ -225,9 +223,8 @@ class IVFFlatIndex(Index):
 
     @property
     def list_sizes(self) -> "NDArray[np.int64]":
-        with self._lock:
-            sizes = self._info.list_sizes
-            return np.array([c.int64_at(sizes, i) for i in range(self.n_lists)], np.int64)
+        info = self._info
+        return np.array([c.int64_at(info.list_sizes, i) for i in range(info.n_lists)], np.int64)
 
     def search(
         self,
@@ -251,26 +248,16 @@ class IVFFlatIndex(Index):
             added = moved(added, CPU)
         given = None if ids is None else _host_ids(ids)
         call = Call(added, device=self._device)
-        with self._lock.exclusive():
-            try:
-                c.gb_index_add(call.ctx, self._handle.pointer, added, given)
-            finally:
-                self._describe()
+        c.gb_index_add(call.ctx, self._handle.pointer, added, given)
 
     def remove(self, ids: Any) -> int:
         """Removes every row with one of these ids, and returns how many there were."""
         unwanted = _host_ids(ids)
-        with self._lock.exclusive():
-            try:
-                ctx = context(self._device)
-                return int(c.gb_index_remove(ctx, self._handle.pointer, unwanted))
-            finally:
-                self._describe()
+        return int(c.gb_index_remove(context(self._device), self._handle.pointer, unwanted))
 
     def save(self, path: "str | bytes | os.PathLike[Any]") -> None:
         """Writes one file, which replaces `path` atomically and loads on either back end."""
-        with self._lock:
-            c.gb_index_save(context(self._device), self._handle.pointer, encoded_path(path))
+        c.gb_index_save(context(self._device), self._handle.pointer, encoded_path(path))
 
     def to(self, device: Any) -> "IVFFlatIndex":
         """A copy on that device, made through a temporary file."""
@@ -291,7 +278,7 @@ def _host_ids(ids: Any) -> View:
 def load_index(path: "str | bytes | os.PathLike[Any]", *, device: Any = "cpu") -> IVFFlatIndex:
     """The index that `save` wrote."""
     index = IVFFlatIndex.__new__(IVFFlatIndex)
-    index._adopt(c.gb_index_load(context(device_code(device)), encoded_path(path)))
+    index._open(c.gb_index_load, context(device_code(device)), encoded_path(path))
     return index
 
 

@@ -67,9 +67,17 @@ class LoaderStats:
 class _Lent:
     """Wraps a C batch's memory. It goes back once no array refers to it."""
 
-    def __init__(self, pointer: Any, framework: Framework, device: int) -> None:
-        stream = 0 if device == CPU else framework.stream(device)
-        self._handle = Handle(pointer, c.gb_batch_release, framework.stream_object(device), stream)
+    def __init__(self, loader: Any, framework: Framework, device: int) -> None:
+        """Waits briefly for the next batch. `pointer` is None at the epoch's end."""
+        self._handle = Handle(
+            c.gb_loader_next,
+            loader,
+            WAIT_SLICE_MS,
+            free=c.gb_batch_release,
+            free_arguments=(0 if device == CPU else framework.stream(device),),
+            borrowed=framework.stream_object(device),
+        )
+        self.pointer = self._handle.pointer
         self._framework = framework
 
     def array(self, given: Any, row_shape: tuple[int, ...] | None = ()) -> Any:
@@ -167,8 +175,11 @@ class Loader:
         tables = self._bind_features(features or {}, edge_features or {})
         options.features = packed = b"".join(table for table, _ in tables)
         options.num_features = len(tables)
-        pointer = c.gb_loader_create(call.ctx, graph._pointer(call), ends[0], options)
-        self._handle = Handle(pointer, c.gb_loader_free, (graph, settings, tables, packed))
+        arguments = (call.ctx, graph._pointer(call), ends[0], options)
+        borrowed = (graph, settings, tables, packed)
+        self._handle = Handle(
+            c.gb_loader_create, *arguments, free=c.gb_loader_free, borrowed=borrowed
+        )
         self._next = (0, 0)
         self._iteration = object()
 
@@ -222,21 +233,21 @@ class Loader:
                 c.gb_loader_start(pointer, epoch, start_batch)
             while self._iteration is iteration:
                 try:
-                    lent = c.gb_loader_next(pointer, WAIT_SLICE_MS)
+                    lent = _Lent(pointer, self._framework, self._device)
                 except WaitTimeoutError:
                     continue
-                if lent is None:
+                if lent.pointer is None:
                     return
                 yield self._wrap(lent)
+                del lent
             raise ArgumentError("a later iteration over this loader has ended this one")
         finally:
             if self._iteration is iteration:
                 c.gb_loader_stop(pointer)
 
-    def _wrap(self, pointer: Any) -> Batch:
-        lent = _Lent(pointer, self._framework, self._device)
+    def _wrap(self, lent: _Lent) -> Batch:
         info = c.gb_batch_info()
-        c.gb_batch_get_info(pointer, info)
+        c.gb_batch_get_info(lent.pointer, info)
         hops = range(info.num_hops)
         node_counts = [c.int64_at(info.nodes_per_hop, hop) for hop in range(len(hops) + 1)]
         edge_counts = info.edges_per_hop and [c.int64_at(info.edges_per_hop, hop) for hop in hops]

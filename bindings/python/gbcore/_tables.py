@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _capi as c
 from ._call import Call, ids_of, moved, pinned, view_of
+from ._context import context
 from ._errors import encoded_path
 from ._types import CPU, device_code
 
@@ -42,4 +43,4 @@ def save_aligned(path: "str | bytes | os.PathLike[Any]", array: Any) -> None:
     options = c.gb_save_options()
     options.shape = shape = np.array(view.shape, np.int64).tobytes()
     options.ndim = len(shape) // 8
-    c.gb_save_aligned(encoded_path(path), view, options)
+    c.gb_save_aligned(context(CPU), encoded_path(path), view, options)

@@ -7,11 +7,13 @@
 #include "views.h"
 #include "dlpack.h"
 #include "finaliser.h"
+#include "signals.h"
 
 static PyObject* error_raiser;
 static void set_error_raiser(PyObject* raiser) { error_raiser = Py_NewRef(raiser); }
 static int raise_status(gb_status status) {
   if (status == GB_OK) return 0;
+  if (PyErr_Occurred()) return -1; /* from a signal handler */
   Py_XDECREF(PyObject_CallFunction(error_raiser, "iyi", status, gb_last_error(), gb_last_errno()));
   return -1;
 }
@@ -109,7 +111,9 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 void set_error_raiser(PyObject* raiser);
 int64_t int64_at(const int64_t* values, int64_t i);
 PyObject* pack_views(PyObject* views);
-PyObject* make_finaliser(PyObject* plan);
+PyObject* make_owned(PyObject* make, PyObject* arguments, PyObject* release, PyObject* more,
+                     PyObject* borrowed);
+gb_status answer_signals(gb_context* ctx, PyObject* thread_state, int64_t interval_ms);
 PyObject* read_dlpack(PyObject* capsule);
 PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_id, int code,
                       int bits, PyObject* dimensions, int versioned);
@@ -153,6 +157,7 @@ SIZED_STRUCT(gb_feature)
 SIZED_STRUCT(gb_loader_options)
 SIZED_STRUCT(gb_loader_stats)
 SIZED_STRUCT(gb_batch_info)
+%ignore gb_context_set_interrupt;
 %ignore gb_array;
 %ignore gb_edge_data;
 %ignore gb_csc_output;

@@ -47,8 +47,9 @@ pub fn save_aligned<'a, T: Element>(
     rows: impl Into<View<'a, T>>,
 ) -> Result<()> {
     let (path, rows) = (c_path(path.as_ref())?, rows.into());
-    // SAFETY: the path and the view are valid for the call.
-    check(unsafe { sys::gb_save_aligned(path.as_ptr(), rows.raw(), std::ptr::null()) })
+    let mut ctx = Context::new(Device::Cpu)?;
+    // SAFETY: the context, the path and the view are valid for the call.
+    check(unsafe { sys::gb_save_aligned(ctx.as_raw(), path.as_ptr(), rows.raw(), std::ptr::null()) })
 }
 
 /// How a store reads.

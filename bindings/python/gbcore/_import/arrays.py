@@ -3,36 +3,30 @@
 A mapping would count towards the process's memory, and `numpy.load` reads a whole member.
 """
 
+import io
 import math
+import os
 import warnings
-import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from tokenize import TokenError
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
+from .._archives import open_zip
 from .._errors import ArgumentError, FileFormatError, SlowFileWarning
 from .._features import FeatureStore, open_features
 from .budget import Budget
 from .chunk import Chunk, Rows, Wanted, note_unread_columns, rows_from
 
 _BYTES_PER_EDGE = 64  # in a reader's copies
-
-
-@contextmanager
-def reporting_damage(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise FileFormatError(f"{path} is a truncated or damaged zip archive: {error}") from None
+_MAX_HEADER_BYTES = 1 << 14  # NumPy stops at 10,000
+_MAX_RANK = 32  # NumPy 1's limit
 
 
 def members_of(path: str) -> list[str]:
-    with reporting_damage(path), zipfile.ZipFile(path) as archive:
+    with open_zip(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist()]
 
 
@@ -42,41 +36,56 @@ class StoredArray:
     def __init__(self, path: str, member: str | None = None) -> None:
         self._path, self._member = path, member
         self.name = path if member is None else f"{member} in {path}"
-        with self._open() as file:
-            try:
-                major, _ = npy.read_magic(file)
-                read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-                self.shape, self.fortran_order, self.dtype = read_header(file)
-            except (ValueError, SyntaxError, TokenError) as error:
-                raise FileFormatError(f"{self.name} is not a whole .npy file: {error}") from None
-            self._start = file.tell()
-        if self.dtype.hasobject or self.dtype.names:
+        with self._open() as (file, size):
+            lead = io.BytesIO(file.read(_MAX_HEADER_BYTES))
+        try:
+            major, _ = npy.read_magic(lead)
+            read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+            self.shape, self.fortran_order, self.dtype = read_header(lead)
+        except Exception as error:  # NumPy lets its parser's errors through.
+            raise FileFormatError(f"{self.name} is not a whole .npy file: {error}") from None
+        self._start = lead.tell()
+        if self.dtype.hasobject or self.dtype.kind == "V" or self.dtype.itemsize == 0:
             raise FileFormatError(
                 f"{self.name} holds records or pickled objects, which are not read"
             )
+        # Empty axes count as 1, or they would hide any length in the others.
+        extent = math.prod(length or 1 for length in self.shape) * self.dtype.itemsize
+        if (
+            len(self.shape) > _MAX_RANK
+            or not all(type(n) is int and n >= 0 for n in self.shape)
+            or extent >= 2**62
+        ):
+            raise FileFormatError(f"{self.name} has a shape that no array can have")
+        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
+        if self._start + self.nbytes > size:
+            raise self._truncated()
+
+    def _truncated(self) -> FileFormatError:
+        return FileFormatError(f"{self.name} is shorter than its header promises: it is truncated")
 
     @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
-        with reporting_damage(self._path), ExitStack() as stack:
-            if self._member is None:
-                yield stack.enter_context(open(self._path, "rb"))
-                return
-            archive = stack.enter_context(zipfile.ZipFile(self._path))
-            if f"{self._member}.npy" not in archive.namelist():
+    def _open(self) -> Iterator[tuple[IO[bytes], int]]:
+        """The content and its size."""
+        if self._member is None:
+            with open(self._path, "rb") as file:
+                yield file, os.fstat(file.fileno()).st_size
+            return
+        with open_zip(self._path) as archive:
+            if (name := f"{self._member}.npy") not in archive.namelist():
                 raise FileFormatError(f"{self._path} has no array named {self._member}")
-            yield stack.enter_context(archive.open(f"{self._member}.npy"))
+            with archive.open(name) as member:
+                yield member, archive.getinfo(name).file_size
 
     def elements(self, step: int, first: int = 0, count: int | None = None) -> Rows:
         """In stored order and the host's byte order, `step` at a time."""
         count = math.prod(self.shape) - first if count is None else count
-        with self._open() as file:
+        with self._open() as (file, _):
             file.seek(self._start + first * self.dtype.itemsize)
             for done in range(0, max(count, 1), step):
                 size = min(step, count - done) * self.dtype.itemsize
                 if len(raw := file.read(size)) < size:
-                    raise FileFormatError(
-                        f"{self.name} is shorter than its header promises: it is truncated"
-                    )
+                    raise self._truncated()
                 yield np.frombuffer(raw, self.dtype).astype(
                     self.dtype.newbyteorder("="), copy=False
                 )
@@ -89,6 +98,11 @@ class StoredArray:
     def small(self) -> list[Any]:
         """The elements of an array that describes others."""
         return list(next(self.elements(64)).tolist())
+
+    def require_integers(self) -> "StoredArray":
+        if self.dtype.kind not in "iu":
+            raise FileFormatError(f"{self.name} holds {self.dtype}, but must hold integers")
+        return self
 
     def rows(self, step: int) -> Rows:
         """Not for Fortran order."""

@@ -4,6 +4,8 @@ Edges that do not fit the budget are dealt into files by ranges of destinations,
 treated the same way. Nothing is held per node, and a hub larger than the budget is only copied.
 """
 
+import errno
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset import GRAPH_FILES
+from .._errors import file_error
 from .._graph import Graph
 from .._host_memory import release_scratch
 from .budget import Budget
@@ -52,6 +55,9 @@ class CscBuilder:
         """The reverse of edge e gets the id `num_edges` + e."""
         edges = self.num_edges * (1 + add_reverse)
         dtypes = (np.int64, _narrowest(num_nodes, np.int32), _narrowest(edges, np.int32))
+        if 8 * num_nodes > (free := shutil.disk_usage(folder).free):
+            problem = f"{num_nodes} nodes need {8 * num_nodes} bytes, but the disk has {free} free"
+            raise file_error(errno.ENOSPC, problem)
         self._files = [
             NpyWriter(folder / name, dtype) for name, dtype in zip(GRAPH_FILES, dtypes, strict=True)
         ]

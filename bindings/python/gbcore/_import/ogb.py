@@ -32,7 +32,9 @@ def _only_count(raw: Path, counts: list[int]) -> int:
         raise FileFormatError(
             f"{raw} must hold one graph, but lists {'several' if counts else 'none'}"
         )
-    return int(counts[0])
+    if not isinstance(counts[0], int):
+        raise FileFormatError(f"{raw} lists {counts[0]!r}, which is no count")
+    return counts[0]
 
 
 def _attach(source: Source, name: str, rows: Rows) -> None:
@@ -59,7 +61,7 @@ def _open_text(raw: Path, edges: Path, reader: Reader) -> Source:
 def _open_binary(raw: Path, reader: Reader) -> Source:
     path = str(raw / "data.npz")
     nodes, edges = (
-        _only_count(raw, StoredArray(path, name).small())
+        _only_count(raw, StoredArray(path, name).require_integers().small())
         for name in ("num_nodes_list", "num_edges_list")
     )
     source = Source(

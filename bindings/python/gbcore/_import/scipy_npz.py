@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import FileFormatError, needing_extra
-from .arrays import StoredArray, members_of, reporting_damage
+from .arrays import StoredArray, members_of
 from .budget import Budget
 from .chunk import Chunk, Rows
 from .source import Source
@@ -24,11 +24,9 @@ def _expanded(indptr: StoredArray, lines: int, entries: int, step: int) -> Rows:
     damaged = FileFormatError(f"{indptr.name} does not rise from 0 to its {entries} entries")
     if indptr.shape != (lines + 1,) or indptr.small()[0] != 0:
         raise damaged
-    pieces = indptr.elements(step, first=1)
-    ends, passed = (
-        np.zeros(1, np.int64),
-        -1,
-    )  # a window on the ends of lines, and the lines before it
+    pieces = (piece.astype(np.int64) for piece in indptr.elements(step, first=1))
+    # A window on the ends of lines, and the lines before it.
+    ends, passed = np.zeros(1, np.int64), -1
     for first in range(0, entries, step):
         stop, parts = min(first + step, entries), []
         while first < stop:
@@ -62,21 +60,31 @@ def _entries(path: str, layout: str, size: int, budget: Budget) -> Iterator[tupl
     if layout == "coo":
         return zip(member("row"), member("col"), values.elements(step), strict=True)
     if layout in ("csr", "csc"):
-        ends = [_expanded(StoredArray(path, "indptr"), size, entries, step), member("indices")]
+        ends = [
+            _expanded(StoredArray(path, "indptr").require_integers(), size, entries, step),
+            member("indices"),
+        ]
         return zip(*(ends if layout == "csr" else ends[::-1]), values.elements(step), strict=True)
-    if entries > budget.items(_BYTES_PER_ENTRY):
+    stored = sum(StoredArray(path, name).nbytes for name in members_of(path))
+    if max(entries, stored // _BYTES_PER_ENTRY, size) > budget.items(_BYTES_PER_ENTRY):
         raise FileFormatError(
             f"{path} is a {layout} matrix, which must fit the memory budget: save it as CSR"
         )
-    with needing_extra("import", "Importing"), reporting_damage(path):
+    with needing_extra("import", "Importing"):
         from scipy.sparse import load_npz
-
-        matrix = load_npz(path).tocoo()
+    try:
+        matrix = load_npz(path)
+        if layout == "bsr":
+            matrix.check_format()  # SciPy converts without checking.
+        matrix = matrix.tocoo()
+    except Exception as error:  # SciPy's checks raise many kinds.
+        raise FileFormatError(f"{path} is not a whole {layout} matrix: {error}") from None
     return iter([(matrix.row, matrix.col, matrix.data)])
 
 
 def open_matrix(path: str, budget: Budget) -> Source:
-    shape, (layout, *_) = StoredArray(path, "shape").small(), StoredArray(path, "format").small()
+    shape = StoredArray(path, "shape").require_integers().small()
+    layout = next(iter(StoredArray(path, "format").small()), None)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise FileFormatError(f"{path} has shape {tuple(shape)}, but a graph's matrix is square")
     layout = layout.decode("ascii", "replace") if isinstance(layout, bytes) else layout

@@ -23,6 +23,7 @@ pub type gb_sample_method = i32;
 pub type gb_sample_layout = i32;
 pub type gb_exclusion = i32;
 pub type gb_stage = i32;
+pub type gb_interrupt_check = Option<unsafe extern "C" fn(data: *mut c_void) -> i32>;
 
 handles! { gb_context, gb_buffer, gb_graph, gb_store, gb_request, gb_index, gb_loader, gb_batch, }
 
@@ -173,6 +174,8 @@ functions! {
     fn gb_context_set_stream(ctx: *mut gb_context, stream: *mut c_void) -> gb_status;
     fn gb_context_set_threads(ctx: *mut gb_context, threads: i32) -> gb_status;
     fn gb_context_set_scratch_limit(ctx: *mut gb_context, bytes: i64) -> gb_status;
+    fn gb_context_set_interrupt(ctx: *mut gb_context, check: gb_interrupt_check, data: *mut c_void,
+        interval_ms: i64) -> gb_status;
     fn gb_context_set_deferred(ctx: *mut gb_context, deferred: i32) -> gb_status;
     fn gb_context_synchronize(ctx: *mut gb_context) -> gb_status;
     fn gb_context_trim(ctx: *mut gb_context) -> gb_status;
@@ -217,7 +220,7 @@ functions! {
     fn gb_request_wait(request: *mut gb_request, timeout_ms: i64) -> gb_status;
     fn gb_request_cancel(request: *mut gb_request) -> gb_status;
     fn gb_request_free(request: *mut gb_request) -> ();
-    fn gb_save_aligned(path: *const c_char, array: *const gb_array,
+    fn gb_save_aligned(ctx: *mut gb_context, path: *const c_char, array: *const gb_array,
         options: *const gb_save_options) -> gb_status;
 
     fn gb_index_create(ctx: *mut gb_context, data: *const gb_array,

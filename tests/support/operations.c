@@ -1,0 +1,271 @@
+#include "world.h"
+
+enum { kRoom = 40000 }; /* for any result's edges or nodes */
+
+static gb_array* ids_result(World* w, int64_t count) { return new_result(w, count, 1, GB_INT64); }
+static gb_array* rows_result(World* w) { return new_result(w, kIds, kDims, GB_FLOAT32); }
+
+static gb_csc_output csc_result(World* w, int64_t columns) {
+  const gb_array indptr = *ids_result(w, columns + 1);
+  return (gb_csc_output){sizeof(gb_csc_output), indptr, *ids_result(w, kRoom)};
+}
+
+static gb_status end_csc(World* w, const gb_csc_output* out, gb_status status) {
+  if (status == GB_OK) w->results[w->result_count - 1].rows = out->num_edges;
+  return status;
+}
+
+static gb_search_output search_result(World* w) {
+  const gb_array distances = *new_result(w, kQueries, kNeighbours, GB_FLOAT32);
+  return (gb_search_output){sizeof(gb_search_output), distances,
+                            *new_result(w, kQueries, kNeighbours, GB_INT64)};
+}
+
+static gb_status create_context(World* w, gb_context* ctx) {
+  const gb_context_options options = {sizeof options, w->room.device};
+  gb_context* made = NULL;
+  gb_status status = gb_context_create(&options, &made);
+  if (status == GB_OK) status = gb_copy(ctx, &w->ids, new_result(w, kIds, 1, GB_INT32));
+  gb_context_free(made);
+  return status;
+}
+
+static gb_status create_buffer(World* w, gb_context* ctx) {
+  gb_buffer* buffer = NULL;
+  gb_status status = gb_buffer_create(GB_MEMORY_HOST, GB_DEVICE_CPU, 4 * kIds, &buffer);
+  const gb_array middle = {gb_buffer_data(buffer), kIds, 1, .dtype = GB_INT32};
+  if (status == GB_OK) status = gb_copy(ctx, &w->ids, &middle);
+  if (status == GB_OK) status = gb_copy(ctx, &middle, new_result(w, kIds, 1, GB_INT32));
+  gb_buffer_free(buffer);
+  return status;
+}
+
+static gb_status create_graph(World* w, gb_context* ctx) {
+  gb_graph* graph = NULL;
+  gb_status status = gb_graph_create(ctx, &w->indptr, &w->indices, NULL, &graph);
+  if (status == GB_OK) status = gb_in_degrees(ctx, graph, &w->ids, ids_result(w, kIds));
+  gb_graph_free(graph);
+  return status;
+}
+
+static gb_status select_columns(World* w, gb_context* ctx) {
+  gb_csc_output out = csc_result(w, kIds);
+  return end_csc(w, &out, gb_index_select(ctx, w->graph, &w->ids, NULL, &out));
+}
+
+static gb_status subgraph(World* w, gb_context* ctx) {
+  gb_csc_output out = csc_result(w, kIds);
+  return end_csc(w, &out, gb_subgraph(ctx, w->graph, &w->distinct_ids, &out));
+}
+
+static gb_status indptr_to_coo(World* w, gb_context* ctx) {
+  return gb_indptr_to_coo(ctx, &w->indptr, NULL, ids_result(w, w->indices.rows));
+}
+
+static gb_status coo_to_csc(World* w, gb_context* ctx) {
+  gb_csc_output out = csc_result(w, kNodes);
+  return end_csc(w, &out, gb_coo_to_csc(ctx, &w->ids, &w->other_ids, kNodes, kNodes, &out));
+}
+
+static gb_status sample(World* w, gb_context* ctx) {
+  const gb_hop_options hops[] = {{sizeof *hops, 3, .weights = w->weights},
+                                 {sizeof *hops, 2, GB_SAMPLE_LABOR},
+                                 {sizeof *hops, 2, .replace = 1},
+                                 {sizeof *hops, -1}};
+  const gb_sample_options options = {sizeof options, hops, COUNT(hops), .exclude_src = w->ids,
+                                     .exclude_dst = w->other_ids};
+  const gb_sample_input input = {sizeof input, w->ids};
+  gb_array* nodes = ids_result(w, kRoom);
+  gb_array* sources = ids_result(w, kRoom);
+  gb_sample_output out = {sizeof out, *nodes, .sources = *sources};
+  const gb_status status = gb_sample(ctx, w->graph, &input, &options, &out);
+  nodes->rows = out.num_nodes;
+  sources->rows = out.num_edges;
+  return status;
+}
+
+static gb_status relabel(World* w, gb_context* ctx) {
+  gb_array* nodes = ids_result(w, kRoom);
+  const gb_array room = *nodes;
+  return gb_relabel(ctx, &w->ids, &w->other_ids, &room, ids_result(w, kIds), &nodes->rows);
+}
+
+static gb_status negative_sample(World* w, gb_context* ctx) {
+  const gb_array* src = ids_result(w, kIds);
+  return gb_negative_sample(ctx, w->graph, NULL, src, ids_result(w, kIds));
+}
+
+static gb_status gather(World* w, gb_context* ctx) {
+  return gb_gather(ctx, &w->table, &w->ids, rows_result(w));
+}
+
+static gb_status read_rows(World* w, gb_context* ctx) {
+  return gb_store_read(ctx, w->store, &w->ids, rows_result(w));
+}
+
+static gb_status read_cached(World* w, gb_context* ctx) {
+  return gb_store_read(ctx, w->cached_store, &w->other_ids, rows_result(w));
+}
+
+static gb_status preload(World* w, gb_context* ctx) {
+  const gb_status status = gb_store_preload(ctx, w->cached_store, &w->ids);
+  return status != GB_OK ? status : read_cached(w, ctx);
+}
+
+static gb_status open_and_read_async(World* w, gb_context* ctx) {
+  gb_status status = GB_OK;
+  for (gb_engine engine = 0; engine <= GB_ENGINE_MMAP && status == GB_OK; ++engine) {
+    const gb_store_options options = {sizeof options, .engine = engine, .direct = engine % 2,
+                                      .threads = 2,   .queue_depth = 8, .cache_bytes = 500};
+    gb_store* store = NULL;
+    gb_request* read = NULL;
+    status = gb_store_open(w->rows_path, &options, &store);
+    if (status == GB_OK) status = gb_store_read_async(ctx, store, &w->ids, rows_result(w), &read);
+    if (status == GB_OK) status = gb_request_wait(read, -1);
+    gb_request_free(read);
+    gb_store_free(store);
+  }
+  return status;
+}
+
+static gb_status save_aligned(World* w, gb_context* ctx) {
+  gb_array strided = w->host_table;
+  strided.row_stride = 4 * strided.cols--;
+  return gb_save_aligned(ctx, w->target_path, &strided, NULL);
+}
+
+static gb_status search(World* w, gb_context* ctx, const gb_index* index) {
+  const gb_search_options options = {sizeof options, .n_probes = 3};
+  gb_search_output out = search_result(w);
+  return gb_index_search(ctx, index, &w->queries, &options, &out);
+}
+
+static gb_status search_flat(World* w, gb_context* ctx) { return search(w, ctx, w->flat); }
+static gb_status search_ivf(World* w, gb_context* ctx) { return search(w, ctx, w->ivf); }
+
+static gb_status knn(World* w, gb_context* ctx) {
+  gb_search_output out = search_result(w);
+  return gb_knn(ctx, &w->table, &w->queries, NULL, &out);
+}
+
+static gb_status knn_of_store(World* w, gb_context* ctx) {
+  const gb_knn_options options = {sizeof options, GB_METRIC_COSINE, .store = w->store};
+  gb_search_output out = search_result(w);
+  return gb_knn(ctx, NULL, &w->queries, &options, &out);
+}
+
+static gb_status knn_graph(World* w, gb_context* ctx) {
+  const gb_knn_graph_options options = {sizeof options, .segments = w->segments};
+  gb_csc_output out = csc_result(w, kNodes);
+  return end_csc(w, &out, gb_knn_graph(ctx, &w->table, 3, &options, &out));
+}
+
+static gb_status create_indexes(World* w, gb_context* ctx) {
+  const gb_index_options kinds[] = {
+      {sizeof *kinds}, {sizeof *kinds, GB_INDEX_IVF_FLAT, .n_lists = 3, .iterations = 3}};
+  gb_status status = GB_OK;
+  for (int i = 0; i < COUNT(kinds) && status == GB_OK; ++i) {
+    gb_index* index = NULL;
+    status = gb_index_create(ctx, &w->table, &kinds[i], &index);
+    if (status == GB_OK) status = search(w, ctx, index);
+    gb_index_free(index);
+  }
+  return status;
+}
+
+static gb_status add_rows(World* w, gb_context* ctx) {
+  return gb_index_add(ctx, w->changing, &w->table, NULL);
+}
+
+static gb_status remove_rows(World* w, gb_context* ctx) {
+  return gb_index_remove(ctx, w->changing, &w->ids, NULL);
+}
+
+static gb_status save_index(World* w, gb_context* ctx) {
+  return gb_index_save(ctx, w->ivf, w->target_path);
+}
+
+static gb_status load_index(World* w, gb_context* ctx) {
+  gb_index* index = NULL;
+  gb_status status = gb_index_load(ctx, w->index_path, &index);
+  if (status == GB_OK) status = search(w, ctx, index);
+  gb_index_free(index);
+  return status;
+}
+
+static gb_status keep_batch(World* w, gb_context* ctx, const gb_batch* batch) {
+  gb_batch_info info = {sizeof info};
+  gb_status status = gb_batch_get_info(batch, &info);
+  for (int i = 0; i < 3 && status == GB_OK; ++i) {
+    const gb_array* array = i < 2 ? &info.features[i] : &info.edges;
+    status = gb_copy(ctx, array, new_result(w, array->rows, array->cols, array->dtype));
+  }
+  return status;
+}
+
+static gb_status run_epoch(World* w, gb_context* ctx, gb_loader_options options) {
+  const gb_hop_options hop = {sizeof hop, 2};
+  const gb_sample_options sampling = {sizeof sampling, &hop, 1};
+  const gb_feature features[] = {{sizeof *features, w->cached_store},
+                                 {sizeof *features, .table = w->table}};
+  options.struct_size = sizeof options;
+  options.sampling = &sampling;
+  options.features = features;
+  options.num_features = COUNT(features);
+  options.device = w->queries.device;
+  options.batch_size = kIds / 2;
+  gb_loader* loader = NULL;
+  gb_status status = gb_loader_create(ctx, w->graph, &w->distinct_ids, &options, &loader);
+  if (status == GB_OK) status = gb_loader_start(loader, 1, 0);
+  gb_batch* batch = NULL;
+  while (status == GB_OK && (status = gb_loader_next(loader, -1, &batch)) == GB_OK && batch) {
+    status = keep_batch(w, ctx, batch);
+    gb_batch_release(batch, NULL);
+  }
+  gb_loader_free(loader);
+  return status;
+}
+
+static gb_status load_nodes(World* w, gb_context* ctx) {
+  return run_epoch(w, ctx, (gb_loader_options){.induced = 1});
+}
+
+static gb_status load_pairs(World* w, gb_context* ctx) {
+  const gb_loader_options pairs = {.pair_dst = w->ids, .negatives = 1, .exclude = GB_EXCLUDE_PAIRS};
+  return run_epoch(w, ctx, pairs);
+}
+
+#define OPERATION(function, reuses_scratch) \
+  { #function, function, reuses_scratch }
+
+const Operation kOperations[] = {
+    OPERATION(create_context, 0),
+    OPERATION(create_buffer, 0),
+    OPERATION(create_graph, 0),
+    OPERATION(select_columns, 1),
+    OPERATION(subgraph, 1),
+    OPERATION(indptr_to_coo, 1),
+    OPERATION(coo_to_csc, 0),
+    OPERATION(sample, 1),
+    OPERATION(relabel, 1),
+    OPERATION(negative_sample, 1),
+    OPERATION(gather, 1),
+    OPERATION(read_rows, 1),
+    OPERATION(read_cached, 1),
+    OPERATION(preload, 0),
+    OPERATION(open_and_read_async, 0),
+    OPERATION(save_aligned, 0),
+    OPERATION(search_flat, 1),
+    OPERATION(search_ivf, 1),
+    OPERATION(knn, 1),
+    OPERATION(knn_of_store, 1),
+    OPERATION(knn_graph, 0),
+    OPERATION(create_indexes, 0),
+    OPERATION(add_rows, 0),
+    OPERATION(remove_rows, 0),
+    OPERATION(save_index, 0),
+    OPERATION(load_index, 0),
+    OPERATION(load_nodes, 0),
+    OPERATION(load_pairs, 0),
+};
+const int kOperationCount = COUNT(kOperations);

@@ -1,0 +1,34 @@
+/* The inputs and handles that operations.h works on. */
+#ifndef GBCORE_TESTS_WORLD_H
+#define GBCORE_TESTS_WORLD_H
+
+#include "operations.h"
+
+enum { kNodes = 600, kDims = 24, kIds = 300, kQueries = 9, kNeighbours = 5, kMostResults = 64 };
+
+struct World {
+  gb_array indptr, indices, weights, table, host_table;
+  gb_array ids, other_ids, distinct_ids, queries, segments;
+  const char* rows_path;  /* the table */
+  const char* index_path; /* `ivf` */
+  gb_graph* graph;
+  gb_store* store;
+  gb_store* cached_store;
+  gb_index* flat;
+  gb_index* ivf;
+
+  /* Not shared. */
+  gb_context* own_ctx;
+  gb_index* changing;
+  const char* folder;
+  char target_path[4096];
+  gb_array room;
+  int64_t used_bytes;
+  gb_array results[kMostResults];
+  int result_count;
+};
+
+/* Room for a result. Operations shorten it to what they wrote. */
+gb_array* new_result(World* w, int64_t rows, int64_t cols, gb_dtype dtype);
+
+#endif
