@@ -182,7 +182,7 @@ run-tests: run-c-tests
 	cd bindings/rust && LD_LIBRARY_PATH=$(abspath $(BUILD)):$$LD_LIBRARY_PATH $(CARGO) test --offline
 
 # $(call instrumented,FOLDER,FLAGS): make, for the CPU back end built with those flags.
-instrumented = $(PARALLEL) CUDA=0 BUILD=$(BUILD)/$1 $(foreach flags,CFLAGS CXXFLAGS LDFLAGS,$(flags)='-O2 -g1 $2')
+instrumented = $(PARALLEL) CUDA=0 BUILD=$(BUILD)/$1 $(foreach flags,CFLAGS CXXFLAGS LDFLAGS,$(flags)='-O2 -g1 -DSANITIZED $2')
 ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 sanitize:

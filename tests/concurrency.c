@@ -92,7 +92,7 @@ static void searches_see_an_index_before_or_after_a_change(Fixture* f) {
 }
 
 static void fork_may_come_during_any_operation(Fixture* f) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef SANITIZED
   skip(); /* The sanitizers' own locks do not survive this. */
 #endif
   World* w = new_world(f);

@@ -66,7 +66,7 @@ def text(data):
 
 
 def sources(data):
-    """The first byte picks a file as it is, members to zip, GraphBolt's metadata, or OGB's files."""
+    """The first byte picks a plain file, members to zip, GraphBolt's metadata, or OGB's files."""
     kind, data = data[:1], data[1:]
     shutil.rmtree("source", ignore_errors=True)
     os.mkdir("source")

@@ -39,14 +39,19 @@ class Handle:
 
 
 class _Context:
-    __slots__ = ("deferring", "handle", "in_use", "stream", "threads")
+    """Calls take this for the pointer, and so keep it alive. Python drops a thread's state at exit
+    and after a fork, even if that thread is in a call.
+    """
+
+    __slots__ = ("deferring", "handle", "in_use", "stream", "this", "threads")
 
     def __init__(self, device: int) -> None:
         options = c.gb_context_options()
         options.device = device
         self.handle = Handle(c.gb_context_create, options, free=c.gb_context_free)
+        self.this = self.handle.pointer  # where SWIG looks
         if threading.current_thread() is threading.main_thread():
-            c.answer_signals(self.handle.pointer, _state, WAIT_SLICE_MS)
+            c.answer_signals(self, _state, WAIT_SLICE_MS)
         self.threads = 0
         self.stream = 0
         self.deferring = False
@@ -63,25 +68,24 @@ _state = _ThreadState()
 _threads = 0
 
 
-def context(device: int, stream: int = 0, may_defer: bool = False) -> Any:
+def context(device: int, stream: int = 0, may_defer: bool = False) -> _Context:
     """This thread's gb_context for the device, ordered on the stream."""
     state = _state
     ctx = state.contexts.get(device)
     if ctx is None:
         ctx = state.contexts[device] = _Context(device)
-    pointer = ctx.handle.pointer
     if ctx.threads != _threads:
         ctx.threads = _threads
-        c.gb_context_set_threads(pointer, ctx.threads)
+        c.gb_context_set_threads(ctx, ctx.threads)
     # After deferred work, an equal handle may be a new stream in place of a destroyed one.
     if ctx.stream != stream or ctx.deferring:
-        c.gb_context_set_stream(pointer, stream)
+        c.gb_context_set_stream(ctx, stream)
         ctx.stream = stream
     defer = may_defer and state.deferring
     if ctx.deferring != defer:
-        c.gb_context_set_deferred(pointer, int(defer))
+        c.gb_context_set_deferred(ctx, int(defer))
         ctx.deferring = defer
-    return pointer
+    return ctx
 
 
 def hold_while_deferred(device: int, array: Any) -> None:
@@ -116,7 +120,7 @@ def deferred() -> Iterator[None]:
 
 def trim_contexts() -> None:
     for ctx in _state.contexts.values():
-        c.gb_context_trim(ctx.handle.pointer)
+        c.gb_context_trim(ctx)
 
 
 def cuda_available() -> bool:
