@@ -133,7 +133,7 @@ $(BUILD)/examples/demo: $(patsubst %,$(BUILD)/obj/%.o,$(wildcard examples/demo/*
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
-TESTS        := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*.c))
+TESTS        := $(patsubst %.c,$(BUILD)/%,$(filter-out $(SKIP:%=tests/%.c),$(wildcard tests/*.c)))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
 test-programs: $(TESTS) $(BUILD)/examples/demo python
 
@@ -142,10 +142,13 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(TEST_SUPPORT) | all
 	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -lcmocka -o $@
 
 # Linked with the library's objects, so that the test can stand between them and the system.
-WRAPPED := pread open write fsync rename process_vm_writev io_uring_queue_init io_uring_submit_and_wait \
-           posix_memalign free mmap munmap
-FAULTS  := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/faults/*.c tests/faults/*.cpp))
-$(filter %_faults,$(TESTS)): $(BUILD)/%: $(BUILD)/obj/%.c.o $(TEST_SUPPORT) $(FAULTS) $(OBJECTS)
+$(BUILD)/tests/io_faults: WRAPPED := pread open process_vm_writev io_uring_queue_init io_uring_submit_and_wait
+$(BUILD)/tests/io_faults: $(BUILD)/obj/tests/faults/reads.c.o
+$(BUILD)/tests/write_faults: WRAPPED := write fsync rename
+$(BUILD)/tests/write_faults: $(BUILD)/obj/tests/faults/writes.c.o
+$(BUILD)/tests/allocation_faults: WRAPPED := posix_memalign free mmap munmap
+$(BUILD)/tests/allocation_faults: $(BUILD)/obj/tests/faults/allocations.cpp.o
+$(filter %_faults,$(TESTS)): $(BUILD)/%: $(BUILD)/obj/%.c.o $(TEST_SUPPORT) $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CXX) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ $(LIBS) -lcmocka -o $@
 
@@ -166,14 +169,16 @@ demo:
 test:
 	@$(INSTALL_NEEDS) library test
 	@$(PARALLEL) test-programs
-	@$(MAKE) --no-print-directory run-tests
+	@$(PARALLEL) run-tests
 
 test-extras:
 	@$(INSTALL_NEEDS) library test
 	EXTRAS='$(EXTRAS)' CUDA=$(CUDA) BUILD='$(BUILD)' scripts/test-extras.sh
 
-run-c-tests: $(TESTS)
-	@for program in $^; do echo $$program; $$program 2>&1 || exit; done
+run-c-tests: $(TESTS:%=%.run)
+%.run: %
+	@start=$$(date +%s); $< >$<.log 2>&1; status=$$?; cat $<.log; \
+	  echo "$<: $$(($$(date +%s) - start)) s"; exit $$status
 
 run-tests: run-c-tests
 	@for simd in avx2 portable; do for program in knn knn_bounds subgraph; do echo $$program $$simd; \
@@ -182,14 +187,20 @@ run-tests: run-c-tests
 	cd bindings/rust && LD_LIBRARY_PATH=$(abspath $(BUILD)):$$LD_LIBRARY_PATH $(CARGO) test --offline
 
 # $(call instrumented,FOLDER,FLAGS): make, for the CPU back end built with those flags.
-instrumented = $(PARALLEL) CUDA=0 BUILD=$(BUILD)/$1 $(foreach flags,CFLAGS CXXFLAGS LDFLAGS,$(flags)='-O2 -g1 -DSANITIZED $2')
-ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all
+instrumented = $(PARALLEL) CUDA=0 BUILD=$(BUILD)/$1 CC=clang CXX=clang++ LDFLAGS='$2 -fsanitize-link-c++-runtime -lstdc++' \
+               $(foreach flags,CFLAGS CXXFLAGS,$(flags)='-O1 -gline-tables-only -DSANITIZED $2')
+WITH_ASAN = $(call instrumented,asan,-fsanitize=address -fsanitize=undefined -fno-sanitize=vptr -fno-sanitize-recover=all) \
+            COVERAGE=-fsanitize=fuzzer-no-link
+WITH_TSAN = $(call instrumented,tsan,-fsanitize=thread)
+$(BUILD)/obj/lib/io/%.o $(BUILD)/obj/lib/knn/ivf%.o: HOST_FLAGS += $(COVERAGE)
 
+# allocation_faults replaces `new`, as TSan does.
+sanitize: export GBCORE_BACKEND ?= cpu-threads
 sanitize:
-	@$(INSTALL_NEEDS) library test
-	@$(call instrumented,asan,$(ASAN)) run-c-tests
-	@GBCORE_BACKEND=cpu-threads TSAN_OPTIONS='halt_on_error=1 die_after_fork=0' \
-	  $(call instrumented,tsan,-fsanitize=thread) run-c-tests
+	@$(INSTALL_NEEDS) library test clang
+	@ASAN_OPTIONS=allocator_may_return_null=1 $(WITH_ASAN) run-c-tests
+	@TSAN_OPTIONS='allocator_may_return_null=1 halt_on_error=1 die_after_fork=0' \
+	  $(WITH_TSAN) SKIP='$(SKIP) allocation_faults' run-c-tests
 
 sanitize-cuda:
 	@$(INSTALL_NEEDS) library test
@@ -197,10 +208,10 @@ sanitize-cuda:
 	scripts/sanitize-cuda.sh $(BUILD)/tests
 
 fuzz:
-	@$(INSTALL_NEEDS) library test fuzz
+	@$(INSTALL_NEEDS) library test clang fuzz
 	@$(PARALLEL) python
-	@$(call instrumented,libfuzzer,$(ASAN) -fsanitize=fuzzer-no-link) CC=clang CXX=clang++ $(FUZZERS:%=$(BUILD)/libfuzzer/%)
-	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/fuzz/run.py $(BUILD)/libfuzzer $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+	@$(WITH_ASAN) $(FUZZERS:%=$(BUILD)/asan/%)
+	PYTHONPATH=$(BUILD)/python $(PYTHON) tests/fuzz/run.py $(BUILD)/asan $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 $(BUILD)/bench/knn: $(BUILD)/obj/bench/matrix/knn.cpp.o $(BUILD)/obj/bench/matrix/device.cu.o | all
 	@mkdir -p $(@D)

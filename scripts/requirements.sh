@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # requirements.sh check|install GROUP...
-# Names, or installs, what the groups lack: library, python, test, fuzz, bench, matrix, lint, abi.
+# Names, or installs, what the groups lack: library, python, test, clang, fuzz, bench, matrix, lint, abi.
 set -euo pipefail
 
 action=$1
@@ -44,9 +44,11 @@ for group; do
       has cargo || missing+=(cargo)
       need_venv test
       ;;
-    fuzz)
+    clang)
       echo 'int LLVMFuzzerTestOneInput() { return 0; }' |
         clang -fsanitize=fuzzer -xc - -o /dev/null 2>/dev/null || missing+=(clang libclang-rt-dev)
+      ;;
+    fuzz)
       need_venv fuzz
       ;;
     bench)

@@ -57,7 +57,8 @@ static void reads_leave_the_gaps_of_a_strided_output(Fixture* f) {
 
 static void repeats_and_neighbours_share_reads(Fixture* f) {
   const RowsFile file = rows_file(f, 1000, 4096);
-  const gb_store* store = open_store(f, file.path, (gb_store_options){.merge_gap = 4096});
+  const gb_store* store =
+      open_store(f, file.path, (gb_store_options){.engine = GB_ENGINE_IO_URING, .merge_gap = 4096});
   assert_reads(f, store, file, LIST(900, 3, 1, 3, 0, 900));
   gb_store_stats stats = store_stats(store);
   assert_true(stats.rows == 6 && stats.requests == 2 && stats.bytes == 5 * INT64_C(4096));

@@ -8,12 +8,14 @@
 #include "cuda/knn/knn.h"
 #include "cuda/knn/passes.cuh"
 #include "cuda/primitives/scan.cuh"
+#include "runtime/interrupt.h"
 
 namespace gb::cuda {
 namespace {
 
 using knn::ScanJob;
 
+constexpr int64_t kBatchesAhead = 16;
 constexpr int64_t kBatchBytes = 1 << 30;
 constexpr int64_t kLongRowBytes = 4096;  // ranking such a row costs more than ruling it out
 constexpr int64_t kSampleRows = 8192;
@@ -188,6 +190,11 @@ void scan(Gpu& gpu, const ScanJob& job) {
   const int64_t most = std::min(kBatchBytes, gpu.scratch().room() / 2) / plan.query_bytes;
   const int64_t batch = ceil_div(queries, ceil_div(queries, std::max<int64_t>(most, 1)));
   for (int64_t first = 0; first < queries; first += batch) {
+    // Queued work cannot be interrupted, so a long search does not run far ahead.
+    if (first / batch % kBatchesAhead == kBatchesAhead - 1) {
+      gpu.wait();
+      check_interrupt();
+    }
     search_batch(gpu, job.for_queries(first, std::min(batch, queries - first)), plan, norms);
   }
 }

@@ -10,7 +10,6 @@
 // A vector whose squares would leave float32's range is never ruled out.
 
 using Lanes = float __attribute__((vector_size(4 * kWidth)));
-using LooseLanes = float __attribute__((vector_size(4 * kWidth), aligned(4), may_alias));
 
 template <gb_metric kMetric, class Element>
 GB_TARGET double exact_key(const Element* query, const Element* row, int64_t dims) {
@@ -84,7 +83,8 @@ class Sweeper {
     Lanes sums = {};
     int64_t i = 0;
     for (; i + kWidth <= dims_; i += kWidth) {
-      const Lanes values = *reinterpret_cast<const LooseLanes*>(to + i);
+      Lanes values;
+      std::memcpy(&values, to + i, sizeof values);
       sums += values * values;
     }
     float quarters[4] = {};

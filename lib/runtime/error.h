@@ -1,10 +1,11 @@
 // The one exception type. The C boundary turns it into a status and a message.
 #pragma once
 
-#include <sstream>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
-#include <system_error>
+#include <string_view>
+#include <variant>
 
 #include "gbcore/base.h"
 
@@ -23,25 +24,38 @@ class Error : public std::runtime_error {
   int errno_;
 };
 
+// A piece of a message. Formatting is out of line, or every check would carry a copy of it.
+struct Part {
+  Part(const char* text);
+  Part(std::string_view text);
+  Part(const std::string& text);
+  Part(const char& letter);
+  Part(int32_t number);
+  Part(uint32_t number);
+  Part(int64_t number);
+  Part(uint64_t number);
+  Part(double number);
+
+  std::variant<std::string_view, int64_t, uint64_t, double> value;
+};
+
+std::string join(std::initializer_list<Part> parts);
+[[noreturn]] void throw_error(gb_status status, std::initializer_list<Part> parts, int code = 0);
+std::string errno_text(int code);
+
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::ostringstream out;
-  out.exceptions(std::ios::badbit);  // or a lack of memory would cut the text short
-  out.imbue(std::locale::classic());
-  (out << ... << parts);
-  return out.str();
+  return join({parts...});
 }
-
-inline std::string errno_text(int code) { return std::generic_category().message(code); }
 
 template <class... Parts>
 [[noreturn]] __attribute__((cold, noinline)) void fail(gb_status status, const Parts&... parts) {
-  throw Error(status, text(parts...));
+  throw_error(status, {parts...});
 }
 
 template <class... Parts>
 [[noreturn]] void fail_io(int code, const Parts&... parts) {
-  throw Error(GB_ERR_IO, text(parts..., ": ", errno_text(code)), code);
+  throw_error(GB_ERR_IO, {parts...}, code);
 }
 
 template <class... Parts>
