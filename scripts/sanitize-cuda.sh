@@ -9,7 +9,7 @@ export GBCORE_REQUIRE_CUDA=1 GBCORE_BACKEND=${GBCORE_BACKEND:-cuda}
 check() {
   # Some tests provoke API errors on purpose.
   if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no "$2" 2>&1); then
-    echo "clean: $1 $2"
+    echo "clean: $1 $2 ($SECONDS s)"
   else
     printf 'FAILED: %s %s\n%s\n' "$1" "$2" "$(grep -v -e RUN -e ' OK ' <<<"$log" | head -40)"
     return 1
@@ -19,5 +19,7 @@ export -f check
 
 (($# > 0)) || set -- memcheck initcheck synccheck racecheck
 for tool; do
-  for program in "$folder"/*; do printf '%s\0%s\0' "$tool" "$program"; done
+  for program in "$folder"/*; do
+    if [[ -x $program ]]; then printf '%s\0%s\0' "$tool" "$program"; fi
+  done
 done | xargs -0 -n 2 -P "$(nproc)" bash -c 'check "$@"' _

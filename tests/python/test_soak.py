@@ -17,11 +17,17 @@ def rows_of(ids):
     return ids.astype(np.int64)[:, None] * WORDS + np.arange(WORDS)
 
 
+def is_ours(task):
+    """The kernel starts and retires io_uring's workers as it sees fit."""
+    try:
+        return not (task / "comm").read_text().startswith("iou-wrk")
+    except OSError:  # it has just ended
+        return False
+
+
 def usage():
-    status = Path("/proc/self/status").read_text()
-    kilobytes, threads = (
-        int(re.search(rf"{name}:\s*(\d+)", status)[1]) for name in ("VmRSS", "Threads")
-    )
+    kilobytes = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    threads = sum(map(is_ours, Path("/proc/self/task").iterdir()))
     return kilobytes / 1024, threads, len(os.listdir("/proc/self/fd"))
 
 
