@@ -54,6 +54,7 @@ static int end_case(void** state) {
 
 int run_on_backends(const Test* tests, int64_t count) {
   const char* only = getenv("GBCORE_BACKEND");
+  const char* name_part = getenv("GBCORE_TEST");
   Case* cases = calloc(count * COUNT(kBackends), sizeof *cases);
   struct CMUnitTest* units = calloc(count * COUNT(kBackends), sizeof *units);
   size_t used = 0;
@@ -61,6 +62,7 @@ int run_on_backends(const Test* tests, int64_t count) {
     if (only != NULL && strcmp(only, backend->name) != 0) continue;
     for (const Test* test = tests; test < tests + count; ++test) {
       if (test->cpu_only && backend->device != GB_DEVICE_CPU) continue;
+      if (name_part != NULL && strstr(test->name, name_part) == NULL) continue;
       Case* one = &cases[used];
       *one = (Case){{backend, NULL, NULL, 1}, test, ""};
       snprintf(one->name, sizeof one->name, "%s/%s", test->name, backend->name);
