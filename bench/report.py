@@ -4,7 +4,6 @@ A table stands between `<!-- NAME -->` and `<!-- end -->`. One whose rows were n
 """
 
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -247,7 +246,8 @@ def main(paths: list[str]) -> None:
             print(f"kept the table {name!r}: there is no {missing}")
             continue
         text = "".join([heading, "|---" * (heading.count("|") - 1) + "|\n", *body])
-        page = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{text}\n", page)
+        before, start, rest = page.partition(f"<!-- {name} -->\n")
+        page = f"{before}{start}\n{text}\n{rest[rest.index('<!-- end -->') :]}"
     (DOCS / "performance.md").write_text(page)
     if GPU_ROWS.keys() <= rows.keys():
         draw_chart(rows)
