@@ -2,9 +2,11 @@
 
 static const gb_search_options kAllLists = {.n_probes = INT64_MAX};
 
+/* Exactness does not depend on good centroids, and each round is slow under a sanitizer. */
 static gb_index* make_ivf(Fixture* f, Vectors data, gb_metric metric, int64_t n_lists) {
-  return make_index(
-      f, data, (gb_index_options){.kind = GB_INDEX_IVF_FLAT, .metric = metric, .n_lists = n_lists});
+  const gb_index_options options = {
+      .kind = GB_INDEX_IVF_FLAT, .metric = metric, .n_lists = n_lists, .iterations = 3};
+  return make_index(f, data, options);
 }
 
 static gb_index_info info_of(const gb_index* index) {
@@ -39,7 +41,8 @@ static void lists_stay_balanced_on_lopsided_data(Fixture* f) {
   for (int64_t i = 0; i < data.rows * data.dims; ++i) {
     data.values[i] *= i / data.dims % 20 == 0 ? 30.F : 1.F; /* strays draw centroids away */
   }
-  const gb_index_info info = info_of(make_ivf(f, data, GB_METRIC_L2, 100));
+  const gb_index_options options = {.kind = GB_INDEX_IVF_FLAT, .n_lists = 100};
+  const gb_index_info info = info_of(make_index(f, data, options));
   int64_t squares = 0; /* what searches cost; plain k-means is 40% above even lists here */
   for (int list = 0; list < 100; ++list) {
     assert_in_range(info.list_sizes[list], 1, 2 * 200);

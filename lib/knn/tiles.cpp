@@ -79,7 +79,11 @@ class DeviceStream {
       const Rows on_device = slot.on_device.slice(0, tiling_.size(tile));
       const Rows on_host = fetch(tile, slot);
       slot.used.hold_back(copier_.get());
-      cuda::copy_async(copier_.get(), on_host, on_device);
+      if (staged_) {  // With the rows' padding, which makes it one run of bytes.
+        cuda::copy_async(copier_.get(), on_host.data, on_device.data, on_host.span_bytes());
+      } else {
+        cuda::copy_async(copier_.get(), on_host, on_device);
+      }
       slot.copied.record(copier_.get());
       slot.copied.hold_back(ctx_.gpu().stream());
       visit(tiling_.first(tile), {on_device, source_.vectors.dtype, source_.vectors.dims});
