@@ -8,7 +8,10 @@ export GBCORE_REQUIRE_CUDA=1 GBCORE_BACKEND=${GBCORE_BACKEND:-cuda}
 
 check() {
   # Some tests provoke API errors on purpose.
-  if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no "$2" 2>&1); then
+  options=(--tool "$1" --error-exitcode 1 --report-api-errors no)
+  # Without this, racecheck loses track of launches that threads make at once.
+  [[ $1 != racecheck ]] || options+=(--force-blocking-launches)
+  if log=$(compute-sanitizer "${options[@]}" "$2" 2>&1); then
     echo "clean: $1 $2 ($SECONDS s)"
   else
     printf 'FAILED: %s %s\n%s\n' "$1" "$2" "$(grep -v -e RUN -e ' OK ' <<<"$log" | head -40)"
