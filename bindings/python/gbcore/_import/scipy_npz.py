@@ -87,7 +87,7 @@ def open_matrix(path: str, budget: Budget) -> Source:
     layout = next(iter(StoredArray(path, "format").small()), None)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise FileFormatError(f"{path} has shape {tuple(shape)}, but a graph's matrix is square")
-    layout = layout.decode("ascii", "replace") if isinstance(layout, bytes) else layout
+    layout = layout.decode("ascii", "replace") if isinstance(layout, bytes) else str(layout)
 
     def edges() -> Iterator[Chunk]:
         first = 0
