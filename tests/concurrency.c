@@ -13,8 +13,8 @@ typedef struct {
   World* world;
   gb_context* ctx;
   const Outcome* wanted;
-  int first;
   int* stop; /* NULL: one pass */
+  int first;
   int wrong;
 } Runner;
 
@@ -38,7 +38,7 @@ static Outcome* all_outcomes(Fixture* f, World* w) {
 }
 
 static Runner new_runner(Fixture* f, const World* w, const Outcome* wanted, int first, int* stop) {
-  const Runner runner = {0, shared_world(f, w), new_context(f), wanted, first, stop};
+  const Runner runner = {0, shared_world(f, w), new_context(f), wanted, stop, first};
   defer(f, free_context, runner.ctx);
   return runner;
 }

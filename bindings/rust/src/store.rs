@@ -49,7 +49,9 @@ pub fn save_aligned<'a, T: Element>(
     let (path, rows) = (c_path(path.as_ref())?, rows.into());
     let mut ctx = Context::new(Device::Cpu)?;
     // SAFETY: the context, the path and the view are valid for the call.
-    check(unsafe { sys::gb_save_aligned(ctx.as_raw(), path.as_ptr(), rows.raw(), std::ptr::null()) })
+    check(unsafe {
+        sys::gb_save_aligned(ctx.as_raw(), path.as_ptr(), rows.raw(), std::ptr::null())
+    })
 }
 
 /// How a store reads.
