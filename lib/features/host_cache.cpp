@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kGrain = 1024;
 constexpr int64_t kAhead = 8;
+constexpr uint8_t kClaimed = 2;  // beside a slot's visited flag, within `admit`
 
 }  // namespace
 
@@ -101,10 +102,17 @@ void HostCache::admit(int threads, Arena& scratch, std::span<const io::Want> wan
     visited_[slot] = static_cast<uint8_t>(visited);
   }
   stats_.rows_held = used_;
+  // One call may take a slot many times, even for the same row. Only the last taker fills it.
+  for (int64_t i = std::ssize(wants) - 1; i >= 0; --i) {
+    if (slots[i] == kNone) continue;
+    uint8_t& flags = visited_[slots[i]];
+    if ((flags & kClaimed) != 0) slots[i] = kNone;
+    flags |= kClaimed;
+  }
   parallel_for(threads, std::ssize(wants), kGrain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      // A later row of the same call may have taken the slot.
-      if (slots[i] == kNone || entries_[slots[i]].row != wants[i].row) continue;
+      if (slots[i] == kNone) continue;
+      visited_[slots[i]] &= ~kClaimed;
       std::memcpy(rows_.row(slots[i]), from.row(wants[i].position), rows_.row_bytes);
     }
   });
