@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <numeric>
 
@@ -20,6 +21,10 @@ constexpr unsigned kSubmitBatch = 32;
 constexpr int kMaxIdleWaits = 1000;
 constexpr int kPauseMicroseconds = 200;
 
+// A new ring may be mapped where a closed one was. liburing maps by raw system calls, which TSan
+// does not see, so this counter shows it that the closing came first.
+std::atomic<uint64_t> rings_closed;
+
 [[noreturn]] void refuse(const char* step, int code) {
   throw Refusal(text("io_uring ", step, " failed: ", errno_text(code)), code);
 }
@@ -30,9 +35,13 @@ Ring::Ring(int depth) : transfers_(depth), free_slots_(depth) {
   int result = io_uring_queue_init(depth, &ring_, kSetupFlags);
   if (result == -EINVAL) result = io_uring_queue_init(depth, &ring_, 0);  // before Linux 5.19
   if (result < 0) refuse("setup", -result);
+  rings_closed.load(std::memory_order_acquire);
 }
 
-Ring::~Ring() { io_uring_queue_exit(&ring_); }
+Ring::~Ring() {
+  rings_closed.fetch_add(1, std::memory_order_release);
+  io_uring_queue_exit(&ring_);
+}
 
 void Ring::read(Channel& channel, TransferStream& stream, char* bounce, int64_t slot_bytes) {
   free_slots_.resize(transfers_.size());
