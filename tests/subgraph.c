@@ -57,28 +57,62 @@ static void subgraph_reports_the_size_it_needs(Fixture* f) {
   assert_int_equal(out.num_edges, host.indices.count);
 }
 
+/* The CPU finds a request's nodes in a bitmap if the graph is small, and else in a hash table. */
+static const int64_t kGraphSizes[] = {6, 2000000};
+
+static List padded_indptr(Fixture* f, List indptr, int64_t nodes) {
+  const List padded = new_list(f, nodes + 1);
+  for (int64_t i = 0; i <= nodes; ++i)
+    padded.at[i] = indptr.at[i < indptr.count ? i : indptr.count - 1];
+  return padded;
+}
+
+static void subgraph_ignores_how_many_isolated_nodes_follow(Fixture* f) {
+  HostGraph host = skewed_graph(f, 4000, 20000);
+  const List nodes = random_set(f, 3000, 4000);
+  const HostGraph wanted = reference_subgraph(f, host, nodes);
+  host.indptr = padded_indptr(f, host.indptr, kGraphSizes[1]);
+  const gb_dtype widths[] = {GB_INT32, GB_INT64};
+  for (int i = 0; i < COUNT(widths); ++i) {
+    gb_csc_output out = csc_output(f, nodes.count, wanted.indices.count, GB_INT64, widths[i]);
+    assert_ok(gb_subgraph(f->ctx, make_graph(f, host, GB_INT64, widths[i]),
+                          request(f, nodes, GB_INT32), &out));
+    assert_csc(f, out, wanted);
+  }
+}
+
 static void subgraph_rejects_repeated_nodes(Fixture* f) {
-  const gb_graph* graph = make_graph(f, example_graph(f), GB_INT64, GB_INT32);
-  gb_csc_output out = csc_output(f, 9000, 6, GB_INT64, GB_INT32);
-  assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(0, 0, 1), GB_INT32), &out),
-               GB_ERR_ARGUMENT, "nodes[1] = 0 repeats node 0");
-  const List many = random_list(f, 9000, 6);
-  memcpy(many.at, LIST(4, 2, 5, 2).at, 4 * sizeof(int64_t));
-  assert_fails(gb_subgraph(f->ctx, graph, request(f, many, GB_INT32), &out), GB_ERR_ARGUMENT,
-               "nodes[3] = 2 repeats");
+  for (int i = 0; i < COUNT(kGraphSizes); ++i) {
+    HostGraph host = example_graph(f);
+    host.indptr = padded_indptr(f, host.indptr, kGraphSizes[i]);
+    const gb_graph* graph = make_graph(f, host, GB_INT64, GB_INT32);
+    gb_csc_output out = csc_output(f, 9000, 6, GB_INT64, GB_INT32);
+    assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(0, 0, 1), GB_INT32), &out),
+                 GB_ERR_ARGUMENT, "nodes[1] = 0 repeats node 0");
+    const List many = random_list(f, 9000, 6);
+    memcpy(many.at, LIST(4, 2, 5, 2).at, 4 * sizeof(int64_t));
+    assert_fails(gb_subgraph(f->ctx, graph, request(f, many, GB_INT32), &out), GB_ERR_ARGUMENT,
+                 "nodes[3] = 2 repeats");
+  }
 }
 
 static void subgraph_rejects_bad_nodes_and_neighbours(Fixture* f) {
-  const gb_graph* graph = unchecked_graph(f, LIST(0, 1, 2, 3), LIST(1, INT64_C(1) << 32, -1));
-  gb_csc_output out = csc_output(f, 2, 6, GB_INT64, GB_INT32);
-  assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(0, -1), GB_INT32), &out), GB_ERR_RANGE,
-               "nodes[1] = -1");
-  assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(0, 1), GB_INT32), &out), GB_ERR_RANGE,
-               "indices[1] = 4294967296");
-  assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(2), GB_INT32), &out), GB_ERR_RANGE,
-               "indices[2] = -1");
-  assert_ok(gb_subgraph(f->ctx, graph, request(f, LIST(0), GB_INT32), &out));
-  assert_int_equal(out.num_edges, 0);
+  for (int i = 0; i < COUNT(kGraphSizes); ++i) {
+    const gb_graph* graph =
+        unchecked_graph(f, padded_indptr(f, LIST(0, 1, 2, 3, 4), kGraphSizes[i]),
+                        LIST(1, INT64_C(1) << 32, -1, kGraphSizes[i]));
+    gb_csc_output out = csc_output(f, 2, 6, GB_INT64, GB_INT32);
+    assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(0, -1), GB_INT32), &out), GB_ERR_RANGE,
+                 "nodes[1] = -1");
+    assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(0, 1), GB_INT32), &out), GB_ERR_RANGE,
+                 "indices[1] = 4294967296");
+    assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(2), GB_INT32), &out), GB_ERR_RANGE,
+                 "indices[2] = -1");
+    assert_fails(gb_subgraph(f->ctx, graph, request(f, LIST(3), GB_INT32), &out), GB_ERR_RANGE,
+                 "indices[3] = ");
+    assert_ok(gb_subgraph(f->ctx, graph, request(f, LIST(0), GB_INT32), &out));
+    assert_int_equal(out.num_edges, 0);
+  }
 }
 
 static void subgraph_rejects_a_rectangular_graph(Fixture* f) {
@@ -110,6 +144,7 @@ int main(void) {
       TEST(subgraph_relabels_in_request_order),
       TEST(subgraph_matches_reference_for_all_widths_and_sizes),
       TEST(subgraph_reports_the_size_it_needs),
+      TEST(subgraph_ignores_how_many_isolated_nodes_follow),
       TEST(subgraph_rejects_repeated_nodes),
       TEST(subgraph_rejects_bad_nodes_and_neighbours),
       TEST(subgraph_rejects_a_rectangular_graph),

@@ -1,11 +1,14 @@
 // One pass over the requested lists. Each task filters its edges into a buffer of its own, learns
 // from the task before it where its output starts, and writes it there.
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <thread>
 
 #include "graph/graph.h"
+#include "graph/node_bitmap.h"
 #include "graph/node_map.h"
 #include "runtime/simd.h"
 #include "runtime/thread_pool.h"
@@ -17,9 +20,37 @@ constexpr int64_t kTaskSteps = 8192;          // keeps a task's buffers in the L
 constexpr int64_t kMaxFilterBytes = 4 << 20;  // a larger filter misses the cache as the table does
 constexpr int kSlotsPerNode = 2;
 constexpr int64_t kUnknown = -1;
+constexpr int kGroup = 64;
 
-// One thread's buffers, and the stages that pass over them. Each stage is a loop of its own with no
-// branch to mispredict. Edges are numbered from the task's first.
+// A bit for each of kGroup ids, set if the id is bad or passes the map's filter. The lookups have a
+// loop of their own, so that the loops around them are vectorised.
+template <class Map, class Id>
+GB_VECTOR_LOOP inline uint64_t test_group(const Map& map, const Id* ids, Id last_id) {
+  uint32_t words[kGroup];
+  uint32_t masks[kGroup];
+  for (int i = 0; i < kGroup; ++i) {
+    const auto code = Map::hash(static_cast<std::make_unsigned_t<Id>>(ids[i]));
+    const uint32_t valid =
+        static_cast<uint32_t>(ids[i] >= 0) & static_cast<uint32_t>(ids[i] <= last_id);
+    words[i] = map.filter_word(code) & -valid;
+    masks[i] = Map::filter_mask(code) & -valid;
+  }
+  uint32_t found[kGroup];
+#pragma GCC unroll 64
+  for (int i = 0; i < kGroup; ++i) found[i] = map.filter()[words[i]];
+  uint64_t passing = 0;
+  for (int half = 0; half < kGroup; half += 32) {
+    uint32_t bits = 0;
+    for (int i = 0; i < 32; ++i) {
+      bits |= static_cast<uint32_t>((found[half + i] & masks[half + i]) == 0) << i;
+    }
+    passing |= uint64_t{bits} << half;
+  }
+  return passing;
+}
+
+// One thread's buffers, and the stages that pass over them. Edges are numbered from the task's
+// first.
 template <class Id>
 class Sieve {
  public:
@@ -33,51 +64,60 @@ class Sieve {
           edges_ += static_cast<int32_t>(piece.size);
         });
     run_[runs_].first_edge = edges_;
+    std::fill(ids_ + edges_, ids_ + round_up(edges_, kGroup), 0);
   }
 
-  // Bad ids pass too, to be reported later.
-  void filter(const NodeMap map, int64_t num_src) {
-    constexpr int32_t kBatch = 512;
+  // Keeps the edges whose ids the map may hold, up to the first bad id.
+  template <class Map>
+  void filter(const Map map, int64_t num_src) {
     const auto last_id =
         static_cast<Id>(smaller<int64_t>(num_src - 1, std::numeric_limits<Id>::max()));
     int32_t passed = 0;
-    for (int32_t first = 0; first < edges_; first += kBatch) {
-      uint32_t words[kBatch];
-      uint32_t masks[kBatch];
-      const int32_t count = smaller(kBatch, edges_ - first);
-      run_vectorised(
-          [&]() GB_VECTOR_LOOP { locate(map, ids_ + first, count, last_id, words, masks); });
-#pragma GCC unroll 4
-      for (int32_t i = 0; i < count; ++i) {
-        kept_[passed] = first + i;
-        passed += static_cast<int32_t>((map.filter()[words[i]] & masks[i]) == 0);
+    run_vectorised([&]() GB_VECTOR_LOOP {
+      for (int32_t first = 0; first < edges_; first += kGroup) {
+        uint64_t passing = test_group(map, ids_ + first, last_id);
+        if (edges_ - first < kGroup) passing &= (uint64_t{1} << (edges_ - first)) - 1;
+        for (; passing != 0; passing &= passing - 1) {
+          kept_[passed++] = first + std::countr_zero(passing);
+        }
       }
-    }
+    });
     count_ = passed;
+    // The error is held back, because the next task waits for this one's count.
+    const auto* bad = std::find_if(kept_, kept_ + count_,
+                                   [&](int32_t edge) { return !in_range(ids_[edge], num_src); });
+    bad_edge_ = bad != kept_ + count_ ? *bad : -1;
+    count_ = static_cast<int32_t>(bad - kept_);
   }
 
-  // Turns the kept edges' ids into places, and returns how many there are.
-  int64_t confirm(const NodeMap map, int64_t num_src) {
+  // Finds the places of the kept edges' ids, and returns how many have one.
+  int64_t confirm(const NodeMap map) {
     constexpr int32_t kAhead = 16;
     int32_t kept = 0;
-    bad_edge_ = -1;
     for (int32_t i = 0, count = count_; i < count; ++i) {
       __builtin_prefetch(
           map.first_probe(NodeMap::hash(ids_[kept_[smaller(i + kAhead, count - 1)]])));
       const int32_t edge = kept_[i];
-      if (!in_range(ids_[edge], num_src)) [[unlikely]] {
-        bad_edge_ = edge;  // held back, because the next task waits for this one's count
-        break;
-      }
-      places_[kept] = map.resolve(ids_[edge], *map.first_probe(NodeMap::hash(ids_[edge])));
-      kept_[kept] = edge;
-      kept += static_cast<int32_t>(places_[kept] != NodeMap::kAbsent);
+      const int32_t place = map.resolve(ids_[edge], *map.first_probe(NodeMap::hash(ids_[edge])));
+      if (place == NodeMap::kAbsent) continue;
+      places_[kept] = place;
+      kept_[kept++] = edge;
     }
     return count_ = kept;
   }
 
+  int64_t confirm(const NodeBitmap map) {
+    run_vectorised([&, count = count_]() GB_VECTOR_LOOP {
+      for (int32_t i = 0; i < count; ++i) places_[i] = map.place_of(ids_[kept_[i]]);
+    });
+    return count_;
+  }
+
   void write(const Csc graph, const CscOutput out, int64_t base) const {
     const bool fits = base + count_ <= out.capacity;
+    if (fits && out.indices.present()) {
+      out.indices.typed([&](auto* indices) { std::copy_n(places_, count_, indices + base); });
+    }
     for (int32_t r = 0, i = 0; r < runs_; ++r) {
       const Run run = run_[r];
       const int32_t end = run_[r + 1].first_edge;
@@ -86,7 +126,6 @@ class Sieve {
       }
       if (run.opened >= 0) out.indptr.set(run.opened, base + i);
       for (; i < count_ && kept_[i] < end; ++i) {
-        if (fits && out.indices.present()) out.indices.set(base + i, places_[i]);
         if (fits && out.edge_ids.present()) {
           out.edge_ids.set_checked(base + i, graph.edge_ids.or_position(run.shift + kept_[i]),
                                    ThrowFaults{});
@@ -96,18 +135,6 @@ class Sieve {
   }
 
  private:
-  // Where in the filter each id is. A bad id gets an empty mask.
-  static GB_HD void locate(const NodeMap map, const Id* __restrict ids, int32_t count, Id last_id,
-                           uint32_t* __restrict words, uint32_t* __restrict masks) {
-    for (int32_t i = 0; i < count; ++i) {
-      const uint32_t code = NodeMap::hash(static_cast<std::make_unsigned_t<Id>>(ids[i]));
-      const uint32_t valid =
-          static_cast<uint32_t>(ids[i] >= 0) & static_cast<uint32_t>(ids[i] <= last_id);
-      words[i] = map.filter_word(code);
-      masks[i] = NodeMap::filter_mask(code) & -valid;
-    }
-  }
-
   // The edges of one list.
   struct Run {
     int64_t opened;  // the list, if it opens here, or else -1
@@ -125,8 +152,8 @@ class Sieve {
   int32_t bad_edge_;
 };
 
-template <class Id>
-int64_t sieve_lists(Context& ctx, const Csc& graph, const Segments& segments, const NodeMap& map,
+template <class Id, class Map>
+int64_t sieve_lists(Context& ctx, const Csc& graph, const Segments& segments, const Map& map,
                     const CscOutput& out) {
   const int64_t tasks = ceil_div(segments.steps(), kTaskSteps);
   const int threads = static_cast<int>(smaller<int64_t>(ctx.threads(), tasks));
@@ -138,7 +165,7 @@ int64_t sieve_lists(Context& ctx, const Csc& graph, const Segments& segments, co
     Sieve<Id>& sieve = *new (sieves + lane) Sieve<Id>;
     sieve.collect(graph, segments, task * kTaskSteps);
     sieve.filter(map, graph.num_src);
-    const int64_t kept = sieve.confirm(map, graph.num_src);
+    const int64_t kept = sieve.confirm(map);
     int64_t base = kUnknown;
     while ((base = std::atomic_ref(bases[task]).load()) == kUnknown) std::this_thread::yield();
     std::atomic_ref(bases[task + 1]).store(base + kept);
@@ -152,8 +179,20 @@ int64_t sieve_lists(Context& ctx, const Csc& graph, const Segments& segments, co
 int64_t subgraph(Context& ctx, const Csc& graph, const Ids& nodes, const CscOutput& out) {
   const Segments segments = find_columns(ctx, graph, nodes);
 
+  const auto sieve = [&](const auto& map) {
+    const int64_t edges = graph.indices.wide()
+                              ? sieve_lists<int64_t>(ctx, graph, segments, map, out)
+                              : sieve_lists<int32_t>(ctx, graph, segments, map, out);
+    out.indptr.set(nodes.count, edges);
+    return edges;
+  };
+
   NodeMap map(nodes, graph.num_src, kSlotsPerNode, kMaxFilterBytes);
   char* storage = ctx.scratch().take<char>(map.storage_bytes());
+  // A bitmap is faster, and where it fits the table's memory its cost also follows the request.
+  if (NodeBitmap::storage_bytes(nodes.count, graph.num_src) <= map.storage_bytes()) {
+    return sieve(NodeBitmap(nodes, graph.num_src, storage));
+  }
   std::memset(storage, 0xff, map.storage_bytes());
   map.attach(storage);
   // In order, on one thread: the first repeat is then the one reported.
@@ -162,12 +201,7 @@ int64_t subgraph(Context& ctx, const Csc& graph, const Ids& nodes, const CscOutp
     if (i + 16 < nodes.count) __builtin_prefetch(map.first_probe(NodeMap::hash(nodes[i + 16])));
     map.insert(i, ThrowFaults{});
   }
-
-  const int64_t edges =
-      (graph.indices.wide() ? sieve_lists<int64_t> : sieve_lists<int32_t>)(ctx, graph, segments,
-                                                                           map, out);
-  out.indptr.set(nodes.count, edges);
-  return edges;
+  return sieve(map);
 }
 
 }  // namespace gb::graph
