@@ -173,7 +173,8 @@ test:
 
 test-extras:
 	@$(INSTALL_NEEDS) library test
-	EXTRAS='$(EXTRAS)' CUDA=$(CUDA) BUILD='$(BUILD)' scripts/test-extras.sh
+	@$(PARALLEL) $(BUILD)/examples/demo
+	EXTRAS='$(EXTRAS)' CUDA=$(CUDA) BUILD='$(BUILD)' GBCORE_BUILD=$(abspath $(BUILD)) scripts/test-extras.sh
 
 run-c-tests: $(TESTS:%=%.run)
 %.run: %
