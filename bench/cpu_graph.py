@@ -9,7 +9,7 @@ import scipy.sparse
 import gbcore as gb
 
 from . import growth, workloads
-from .harness import Contender, Suite, check, median_ms, optional
+from .harness import Contender, Suite, check, median_ms, optional, settle
 
 NODE_SETS = 4
 
@@ -72,7 +72,7 @@ def _subgraph(suite: Suite, g: gb.Graph, matrix: Any) -> None:
     if dgl:
         dgl_graph = dgl.graph(("csc", (*csc, [])))
         contenders["DGL"] = lambda i: dgl.node_subgraph(dgl_graph, nodes[i % NODE_SETS])
-    suite.report("cpu-subgraph", median_ms(contenders, 9), edges=len(got.indices))
+    suite.report("cpu-subgraph", median_ms(contenders, 9, prepare=settle), edges=len(got.indices))
 
 
 def _csc(suite: Suite, row: str, g: gb.Graph, edges: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import gbcore as gb
 
 from . import workloads
-from .harness import Contender, Suite, check, median_ms, optional, recall
+from .harness import Contender, Suite, check, median_ms, optional, recall, settle
 
 ROWS, DIMS, QUERIES, K, LISTS, PROBES = 200_000, 128, 1_000, 32, 1_024, 20
 
@@ -24,7 +24,7 @@ def _flat(suite: Suite, faiss: Any) -> None:
         theirs = faiss.IndexFlatL2(DIMS)
         theirs.add(data)
         contenders["Faiss"] = lambda _: theirs.search(queries, K)
-    suite.report("cpu-flat", median_ms(contenders, 7))
+    suite.report("cpu-flat", median_ms(contenders, 7, prepare=settle))
 
 
 def _ivf(suite: Suite, faiss: Any) -> None:
@@ -43,12 +43,12 @@ def _ivf(suite: Suite, faiss: Any) -> None:
         index.nprobe = PROBES
 
     builders = {"gbcore": build_ours} | ({"Faiss": build_theirs} if faiss else {})
-    build_ms = median_ms(builders, 3, warm_up=0)
+    build_ms = median_ms(builders, 3, prepare=settle, warm_up=0)
     searches: dict[str, Contender] = {"gbcore": lambda _: built["gbcore"].search(queries, K)}
     if faiss:
         searches["Faiss"] = lambda _: built["Faiss"].search(queries, K)
     recalls = {f"{name} recall": recall(search(0)[1], truth) for name, search in searches.items()}
-    suite.report("cpu-ivf", median_ms(searches, 11), **recalls)
+    suite.report("cpu-ivf", median_ms(searches, 11, prepare=settle), **recalls)
     suite.report("cpu-ivf-build", build_ms, **recalls)
 
 

@@ -6,7 +6,7 @@ import gbcore as gb
 
 from . import workloads
 from .cpu_graph import NODE_SETS, load_products
-from .harness import Contender, Suite, check, median_ms, optional
+from .harness import Contender, Suite, check, median_ms, optional, settle
 
 FANOUTS = [10, 10, 10]
 
@@ -27,4 +27,9 @@ def run(suite: Suite) -> None:
         contenders["pyg-lib"] = lambda i: pyg_lib.sampler.neighbor_sample(
             *csc, seeds[i % NODE_SETS], FANOUTS, csc=True
         )
-    suite.report("cpu-sample", median_ms(contenders, 15), nodes=len(got.n_id), edges=len(got.e_id))
+    suite.report(
+        "cpu-sample",
+        median_ms(contenders, 15, prepare=settle),
+        nodes=len(got.n_id),
+        edges=len(got.e_id),
+    )

@@ -56,6 +56,11 @@ def median_ms(
     return {name: statistics.median(values[warm_up:]) for name, values in times.items()}
 
 
+def settle() -> None:
+    """OpenMP and BLAS threads spin for a while after a call, which would slow the next turn."""
+    time.sleep(0.25)
+
+
 class Suite:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
