@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "knn/cpu_scan.h"
+#include "knn/sweep_coding.h"
 #include "runtime/simd.h"
 
 namespace gb::knn {
@@ -39,6 +40,7 @@ namespace portable {
 #define GB_TARGET
 constexpr int kWidth = 4;
 constexpr int kRowsAtOnce = 6;
+using Coding = FloatCoding<kWidth>;
 #include "knn/sweep_body.h"
 #undef GB_TARGET
 }  // namespace portable
@@ -48,6 +50,7 @@ namespace avx2 {
 #define GB_TARGET __attribute__((target("avx2,fma")))
 constexpr int kWidth = 8;
 constexpr int kRowsAtOnce = 6;  // 12 sums and their operands fill the 16 registers
+using Coding = Int16Coding;
 #include "knn/sweep_body.h"
 #undef GB_TARGET
 }  // namespace avx2
@@ -56,6 +59,7 @@ namespace avx512 {
 #define GB_TARGET __attribute__((target("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma")))
 constexpr int kWidth = 16;
 constexpr int kRowsAtOnce = 12;
+using Coding = FloatCoding<kWidth>;
 #include "knn/sweep_body.h"
 #undef GB_TARGET
 }  // namespace avx512

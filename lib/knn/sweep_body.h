@@ -1,76 +1,17 @@
-// The CPU sweep, included by sweep.cpp with GB_TARGET, kWidth and kRowsAtOnce set.
+// The CPU sweep, included by sweep.cpp with GB_TARGET, kWidth, kRowsAtOnce and Coding set.
 //
-// Float32 dot products rule rows out, and the few that are left get their exact distance. Queries
-// lie across the vector lanes, so rows are read as they are stored. A row x is ruled out for a
-// query q only if  q.x - bias(x) < threshold(q),  with both sides slackened by `epsilon`, which
-// bounds the relative error of a float32 sum of `dims` products:
+// Rough dot products rule rows out, and the few that are left get their exact distance. Queries lie
+// across the vector lanes, so rows are read as they are stored. A row x is ruled out for a query q
+// only if  q.x - bias(x) < threshold(q),  with both sides slackened by `epsilon`, which bounds the
+// error of a float32 sum of `dims` products and of the coding, relative to |q| |x|:
 //   l2      both centred     bias = (1 - e) |x|^2 / 2    threshold = ((1 - e) |q|^2 - worst) / 2
 //   ip      q normalised     bias = -e |x|               threshold = -worst / |q|
 //   cosine  both normalised  bias = -e                   threshold = 1 - worst
 // A vector whose squares would leave float32's range is never ruled out.
 
+#include "knn/exact_key_body.h"
+
 using Lanes = float __attribute__((vector_size(4 * kWidth)));
-
-// Sums floats by whole rounds of kPartialSums, in registers, and returns how many it took.
-template <class Metric>
-GB_TARGET GB_VECTOR_LOOP inline int64_t sum_rounds(int term, const float* query, const float* row,
-                                                   int64_t dims, double (&sums)[kPartialSums]) {
-  constexpr int kDoubles = kWidth / 2;
-  using Doubles = double __attribute__((vector_size(8 * kDoubles)));
-  Doubles vectors[kPartialSums / kDoubles] = {};
-  int64_t at = 0;
-  for (; at + kPartialSums <= dims;
-       at += kPartialSums, query += kPartialSums, row += kPartialSums) {
-#pragma GCC unroll 16
-    for (int v = 0; v < kPartialSums / kDoubles; ++v) {
-      Doubles next;
-      for (int i = 0; i < kDoubles; ++i) {
-        next[i] = Metric::add(term, vectors[v][i], query[v * kDoubles + i], row[v * kDoubles + i]);
-      }
-      vectors[v] = next;
-    }
-  }
-  std::memcpy(sums, vectors, sizeof sums);
-  asm("" : "+m"(sums));  // or GCC works the last round out again, lane by lane
-  return at;
-}
-
-// Other elements are widened faster by a loop over memory.
-template <class Metric, class Element>
-GB_TARGET GB_VECTOR_LOOP inline int64_t sum_rounds(int term, const Element* query,
-                                                   const Element* row, int64_t dims,
-                                                   double (&sums)[kPartialSums]) {
-  std::fill_n(sums, kPartialSums, 0.0);
-  int64_t at = 0;
-  for (; at + kPartialSums <= dims; at += kPartialSums) {
-#pragma GCC unroll 1  // so that it is vectorised as a loop
-    for (int i = 0; i < kPartialSums; ++i) {
-      sums[i] = Metric::add(term, sums[i], widen(query[at + i]), widen(row[at + i]));
-    }
-  }
-  return at;
-}
-
-template <gb_metric kMetric, class Element>
-GB_TARGET double exact_key(const Element* query, const Element* row, int64_t dims) {
-  using Metric = Distance<kMetric>;
-  double totals[Metric::kTerms];
-#pragma GCC unroll 3
-  for (int term = 0; term < Metric::kTerms; ++term) {
-    double sums[kPartialSums];
-    const int64_t at = sum_rounds<Metric>(term, query, row, dims, sums);
-    for (int i = 0; at + i < dims; ++i) {
-      sums[i] = Metric::add(term, sums[i], widen(query[at + i]), widen(row[at + i]));
-    }
-    double fours[kPartialSums / 4];
-    for (int i = 0; i < kPartialSums / 4; ++i) {
-      fours[i] = (sums[4 * i] + sums[4 * i + 1]) + (sums[4 * i + 2] + sums[4 * i + 3]);
-    }
-    totals[term] = ((fours[0] + fours[1]) + (fours[2] + fours[3])) +
-                   ((fours[4] + fours[5]) + (fours[6] + fours[7]));
-  }
-  return Metric::key(totals);
-}
 
 template <class Element>
 class Sweeper {
@@ -79,12 +20,14 @@ class Sweeper {
       : sweep_(sweep),
         job_(sweep.job),
         dims_(job_.data.dims),
+        words_(Coding::words_for(dims_)),
         lanes_(round_up(sweep.queries, kWidth)),
-        epsilon_(static_cast<float>(dims_ + 16) * 0x1p-23F),
+        epsilon_(static_cast<float>(dims_ + 16) * 0x1p-23F + Coding::error(dims_)),
         rules_(reinterpret_cast<Rule*>(sweep.workspace)),
         thresholds_(reinterpret_cast<float*>(rules_ + lanes_)),
-        panel_(thresholds_ + lanes_),
-        rows_(panel_ + lanes_ * dims_) {}
+        query_units_(thresholds_ + lanes_),
+        panel_(query_units_ + lanes_),
+        rows_(panel_ + lanes_ * words_) {}
 
   GB_TARGET void run() {
     constexpr int64_t kBlockRows = 128 * kRowsAtOnce;
@@ -132,16 +75,25 @@ class Sweeper {
     return squares <= kMostSquares && (!normalised || squares >= kLeastSquares) && epsilon_ < 0.25F;
   }
 
+  // Codes the vector in place, and returns what 1 in its code stands for.
+  GB_TARGET float encode(float* values, float squares, bool tame) const {
+    if (tame) return Coding::encode(values, dims_, squares + kLeastSquares);
+    std::fill_n(values, words_, 0.0F);
+    return 0;
+  }
+
   GB_TARGET void pack_queries() {
     const bool l2 = job_.metric == GB_METRIC_L2;
-    std::fill(panel_ + (lanes_ - kWidth) * dims_, rows_ + kRowsAtOnce * dims_, 0.0F);
+    std::fill(panel_ + (lanes_ - kWidth) * words_, rows_ + kRowsAtOnce * dims_, 0.0F);
     std::fill(thresholds_ + sweep_.queries, thresholds_ + lanes_, kInfinity);
+    std::fill_n(query_units_, lanes_, 0.0F);
     for (int64_t i = 0; i < sweep_.queries; ++i) {
       const float squares = centre(job_.queries.row<Element>(sweep_.query(i)), rows_);
       const bool tame = is_tame(squares, !l2);
       const float scale = l2 || !tame ? 1 : 1 / std::sqrt(squares);
-      float* lane = panel_ + i / kWidth * kWidth * dims_ + i % kWidth;
-      for (int64_t dim = 0; dim < dims_; ++dim) lane[dim * kWidth] = tame ? rows_[dim] * scale : 0;
+      query_units_[i] = scale * encode(rows_, squares, tame);
+      float* lane = panel_ + i / kWidth * kWidth * words_ + i % kWidth;
+      for (int64_t word = 0; word < words_; ++word) lane[word * kWidth] = rows_[word];
       rules_[i] = !tame                         ? Rule{-kNoKey, 1}
                   : l2                          ? Rule{(1.0 - epsilon_) * squares / 2, 0.5}
                   : job_.metric == GB_METRIC_IP ? Rule{0, scale}
@@ -163,18 +115,18 @@ class Sweeper {
     }
     float* held = rows_ + held_ * dims_;
     const float squares = centre(job_.data.row<Element>(row), held);
+    const bool tame = is_tame(squares, job_.metric == GB_METRIC_COSINE);
+    float& unit = row_units_[held_] = encode(held, squares, tame);
     float& bias = biases_[held_];
     held_rows_[held_++] = row;
-    if (!is_tame(squares, job_.metric == GB_METRIC_COSINE)) {
-      std::fill_n(held, dims_, 0.0F);
+    if (!tame) {
       bias = -kInfinity;
     } else if (job_.metric == GB_METRIC_L2) {
       bias = (1 - epsilon_) * squares / 2 - kLeastSquares;
     } else if (job_.metric == GB_METRIC_IP) {
       bias = -epsilon_ * std::sqrt(squares + kLeastSquares);
     } else {
-      const float scale = 1 / std::sqrt(squares);
-      for (int64_t i = 0; i < dims_; ++i) held[i] *= scale;
+      unit /= std::sqrt(squares);
       bias = -epsilon_;
     }
   }
@@ -190,26 +142,31 @@ class Sweeper {
   template <int kVectors>
   GB_TARGET void score(int64_t first_lane) {
     const int64_t dims = dims_;
-    const auto* panel = reinterpret_cast<const Lanes*>(panel_ + first_lane * dims);
+    const int64_t words = words_;
+    const auto* panel = reinterpret_cast<const Lanes*>(panel_ + first_lane * words);
     const float* rows = rows_;
-    Lanes sums[kVectors][kRowsAtOnce] = {};
-    for (int64_t dim = 0; dim < dims; ++dim) {
+    Coding::Sums sums[kVectors][kRowsAtOnce] = {};
+    for (int64_t word = 0; word < words; ++word) {
+      Lanes queries[kVectors];
+      for (int v = 0; v < kVectors; ++v) Coding::load(queries[v], panel[v * words + word]);
 #pragma GCC unroll 12
       for (int r = 0; r < kRowsAtOnce; ++r) {
-        for (int v = 0; v < kVectors; ++v)
-          sums[v][r] += panel[v * dims + dim] * rows[r * dims + dim];
+        for (int v = 0; v < kVectors; ++v) {
+          Coding::add_products(sums[v][r], queries[v], rows[r * dims + word]);
+        }
       }
     }
 #pragma GCC unroll 2
     for (int v = 0; v < kVectors; ++v) {
+      const int64_t lane = first_lane + v * kWidth;
+      const Lanes units = *reinterpret_cast<const Lanes*>(query_units_ + lane);
       Lanes scores[kRowsAtOnce];
       Lanes best = Lanes{} - kInfinity;
 #pragma GCC unroll 12
       for (int r = 0; r < kRowsAtOnce; ++r) {
-        scores[r] = sums[v][r] - biases_[r];
+        scores[r] = __builtin_convertvector(sums[v][r], Lanes) * row_units_[r] * units - biases_[r];
         best = scores[r] > best ? scores[r] : best;
       }
-      const int64_t lane = first_lane + v * kWidth;
       const auto passed = best >= *reinterpret_cast<const Lanes*>(thresholds_ + lane);
       unsigned bits = 0;
       for (int i = 0; i < kWidth; ++i) bits |= passed[i] & 1U << i;
@@ -237,12 +194,15 @@ class Sweeper {
   const Sweep& sweep_;
   const ScanJob& job_;
   const int64_t dims_;
+  const int64_t words_;  // of 32 bits, in a vector's code
   const int64_t lanes_;
   const float epsilon_;
   Rule* const rules_;
   float* const thresholds_;
-  float* const panel_;  // for each kWidth queries, their values dimension by dimension
+  float* const query_units_;
+  float* const panel_;  // for each kWidth queries, their codes word by word
   float* const rows_;
+  float row_units_[kRowsAtOnce] = {};
   float biases_[kRowsAtOnce] = {};
   int64_t held_rows_[kRowsAtOnce] = {};
   int held_ = 0;
