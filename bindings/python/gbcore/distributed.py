@@ -1,6 +1,7 @@
 """Search over rows that are sharded across the ranks of torch.distributed."""
 
 import zlib
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,10 @@ __all__ = ["knn"]
 
 T = TypeVar("T")
 
+# A gloo worker needs the GIL to free a tensor, and PyTorch 2.7 holds the GIL while it destroys a
+# group and joins the workers. So recent collectives' tensors stay here, emptied, to outlive them.
+_exchanged: deque[list[Any]] = deque(maxlen=64)
+
 
 class _Ranks:
     def __init__(self, group: Any) -> None:
@@ -33,14 +38,18 @@ class _Ranks:
         on_gpu = "nccl" in dist.get_backend(group) and torch.cuda.is_available()
         self._device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else "cpu"
 
-    def gather(self, tensor: Any) -> list[Any]:
-        mine = tensor.to(self._device).contiguous()
+    def gather(self, tensor: Any, axis: int) -> Any:
+        """Every rank's tensor, joined along that axis."""
+        mine = tensor.to(self._device, copy=True).contiguous()
         parts = [torch.empty_like(mine) for _ in range(dist.get_world_size(self._group))]
         dist.all_gather(parts, mine, self._group)
-        return parts
+        joined = torch.cat(parts, axis)
+        if self._device == "cpu":
+            _exchanged.append([each.set_() for each in (mine, *parts)])
+        return joined
 
     def gather_numbers(self, *numbers: int) -> list[list[int]]:
-        return list(torch.stack(self.gather(torch.tensor(numbers))).tolist())
+        return list(self.gather(torch.tensor([numbers]), 0).tolist())
 
     def together(self, step: Callable[[], T]) -> T:
         """Runs a local step. A failure on any rank raises on all, so that none is left waiting."""
@@ -107,8 +116,8 @@ def knn(
         return _knn.knn(shard, queries, k, metric=str(metric), **options)
 
     distances, ids = map(torch.from_dlpack, ranks.together(search))
-    distances = torch.cat(ranks.gather(distances), 1)
-    ids = torch.cat(ranks.gather(torch.where(ids < 0, ids, ids + first)), 1)
+    distances = ranks.gather(distances, 1)
+    ids = ranks.gather(torch.where(ids < 0, ids, ids + first), 1)
     # Ids rise with the rank, so a stable sort breaks ties by id.
     order = distances.argsort(dim=1, descending=metric == "ip", stable=True)[:, :k]
     return _like(queries, distances.gather(1, order).float()), _like(queries, ids.gather(1, order))

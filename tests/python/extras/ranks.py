@@ -1,5 +1,6 @@
 """Run by torchrun: each rank checks itself against one process's results."""
 
+import faulthandler
 import sys
 
 import numpy as np
@@ -12,16 +13,11 @@ import gbcore.distributed
 from gbcore.pyg import LinkNeighborLoader, NeighborLoader
 from graphs import attributed_graph
 
+faulthandler.dump_traceback_later(240, exit=True)  # a hang shows where it is
 backend, folder = sys.argv[1:]
 device = "cuda" if backend == "nccl" else "cpu"
 dist.init_process_group(backend)
 rank, ranks = dist.get_rank(), dist.get_world_size()
-
-
-def from_all(value):
-    values = [None] * ranks
-    dist.all_gather_object(values, value)
-    return values
 
 
 def check_knn(data, queries, k, cut, wrap=lambda shard: shard, **options):
@@ -53,6 +49,12 @@ if ranks > 1:
         gbcore.distributed.knn(points, points[rank : rank + 1], 1)
     with pytest.raises(gb.Error, match=("failed on rank 1", "5 columns")[rank]):
         gbcore.distributed.knn(points[:, : 5 - rank], points, 1)
+    for _ in range(30):  # A group may be destroyed straight after a search.
+        group = dist.new_group()
+        _, ids = gbcore.distributed.knn(points[:1], points[:1], 2, group=group)
+        dist.destroy_process_group(group)
+        del group
+        assert ids.tolist() == [[0, 1]]
 
 data = attributed_graph()
 torch.manual_seed(rank)  # as many scripts do
@@ -69,7 +71,7 @@ for make in (
         mine, whole = (
             [i for batch in each for i in batch.input_id.tolist()] for each in (shared, alone)
         )
-        assert from_all(mine) == [whole[other::ranks] for other in range(ranks)]
+        assert mine == whole[rank::ranks]
 
 dist.destroy_process_group()
 print(f"rank {rank} agrees")
