@@ -81,12 +81,6 @@ void report_counts(const SampleJob& job, const SampleCounts& counts, gb_sample_o
   }
 }
 
-void require_room(const char* name, const Ids& array, int64_t size) {
-  if (array.present() && array.count < size) {
-    fail(GB_ERR_CAPACITY, name, " has ", array.count, " rows, but needs ", size);
-  }
-}
-
 }  // namespace
 
 gb_status gb_sample(gb_context* ctx, const gb_graph* graph, const gb_sample_input* input,
@@ -140,8 +134,10 @@ gb_status gb_sample(gb_context* ctx, const gb_graph* graph, const gb_sample_inpu
       std::memcpy(&counts, call.gpu().counts(), sizeof counts);
     }
     report_counts(job, counts, *out);
-    for (const Sized& array : kOutputs)
-      require_room(array.name, job.out.*array.bound, out->*array.size);
+    for (const Sized& array : kOutputs) {
+      if (!(job.out.*array.bound).present()) continue;
+      Argument(&(buffers.*array.given), array.name).with_room_for(out->*array.size);
+    }
     call.finish();
   });
 }
@@ -154,13 +150,14 @@ gb_status gb_relabel(gb_context* ctx, const gb_array* seeds, const gb_array* ids
     const Ids first = call.input_ids(seeds, "seeds");
     const Ids others = call.input_ids(ids, "ids");
     graph::require_sample_size(first.count + others.count);
-    const Ids distinct = as_ids(call.output(Argument(nodes, "nodes").vector_of_ids(), num_nodes));
+    const Argument room(nodes, "nodes");
+    const Ids distinct = as_ids(call.output(room.vector_of_ids(), num_nodes));
     const Ids places =
         as_ids(call.output(Argument(local, "local").vector_of_ids().first(others.count)));
     if (call.on_gpu()) cuda::relabel(call.gpu(), first, others, distinct, places);
     *num_nodes = call.on_gpu() ? call.wait_for_count()
                                : graph::relabel(call.context(), first, others, distinct, places);
-    require_room("nodes", distinct, *num_nodes);
+    room.with_room_for(*num_nodes);
     call.finish();
   });
 }
