@@ -40,11 +40,12 @@ class _Ranks:
 
     def gather(self, tensor: Any, axis: int) -> Any:
         """Every rank's tensor, joined along that axis."""
-        mine = tensor.to(self._device, copy=True).contiguous()
+        gloo = self._device == "cpu"
+        mine = tensor.to(self._device, copy=gloo).contiguous()
         parts = [torch.empty_like(mine) for _ in range(dist.get_world_size(self._group))]
         dist.all_gather(parts, mine, self._group)
         joined = torch.cat(parts, axis)
-        if self._device == "cpu":
+        if gloo:
             _exchanged.append([each.set_() for each in (mine, *parts)])
         return joined
 
