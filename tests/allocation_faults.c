@@ -1,6 +1,6 @@
 /* Every operation, with each of its allocations failing in turn. */
 #include "faults/allocations.h"
-#include "support/operations.h"
+#include "support/world.h"
 
 static int64_t resources_held(void) { return live_allocations() + count_entries("/proc/self/fd"); }
 
@@ -12,6 +12,7 @@ typedef struct {
 } Trial;
 
 static Trial new_trial(Fixture* f, World* w, const Operation* operation) {
+  w->ignores_changing = !operation->changes_index;
   const Outcome wanted = expected_outcome(f, w, operation);
   reset_world(w);
   return (Trial){w, operation, state_of(w), wanted};

@@ -235,8 +235,8 @@ static gb_status load_pairs(World* w, gb_context* ctx) {
   return run_epoch(w, ctx, pairs);
 }
 
-#define OPERATION(function, reuses_scratch) \
-  { #function, function, reuses_scratch }
+#define OPERATION(function, ...) \
+  { #function, function, __VA_ARGS__ }
 
 const Operation kOperations[] = {
     OPERATION(create_context, 0),
@@ -261,8 +261,8 @@ const Operation kOperations[] = {
     OPERATION(knn_of_store, 1),
     OPERATION(knn_graph, 0),
     OPERATION(create_indexes, 0),
-    OPERATION(add_rows, 0),
-    OPERATION(remove_rows, 0),
+    OPERATION(add_rows, .changes_index = 1),
+    OPERATION(remove_rows, .changes_index = 1),
     OPERATION(save_index, 0),
     OPERATION(load_index, 0),
     OPERATION(load_nodes, 0),

@@ -12,6 +12,7 @@ typedef struct {
   const char* name;
   gb_status (*run)(World* w, gb_context* ctx);
   int reuses_scratch; /* promised to allocate nothing when it is repeated */
+  int changes_index;
 } Operation;
 
 extern const Operation kOperations[];

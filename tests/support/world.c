@@ -86,8 +86,10 @@ void drop_results(World* w) {
 
 void reset_world(World* w) {
   drop_results(w);
-  gb_index_free(w->changing);
-  assert_ok(gb_index_load(w->own_ctx, w->index_path, &w->changing));
+  if (!w->ignores_changing) {
+    gb_index_free(w->changing);
+    assert_ok(gb_index_load(w->own_ctx, w->index_path, &w->changing));
+  }
   FILE* file = fopen(w->target_path, "w");
   fputs("the old content", file);
   fclose(file);
@@ -108,7 +110,7 @@ static uint64_t hash_array(World* w, uint64_t seed, const gb_array* array) {
   return seed;
 }
 
-uint64_t state_of(World* w) {
+static uint64_t hash_changing_index(World* w) {
   gb_index_info info = {sizeof info};
   assert_ok(gb_index_get_info(w->changing, &info));
   int64_t found[2 * kNodes];
@@ -119,8 +121,12 @@ uint64_t state_of(World* w) {
   gb_array query = w->queries;
   query.rows = 1;
   assert_ok(gb_index_search(w->own_ctx, w->changing, &query, NULL, &all));
-  uint64_t seed = hash(info.id_limit, info.list_sizes, 8 * info.n_lists);
-  seed = hash(hash(seed, found, sizeof found), distances, sizeof distances);
+  const uint64_t seed = hash(info.id_limit, info.list_sizes, 8 * info.n_lists);
+  return hash(hash(seed, found, sizeof found), distances, sizeof distances);
+}
+
+uint64_t state_of(World* w) {
+  uint64_t seed = w->ignores_changing ? 0 : hash_changing_index(w);
   FILE* file = fopen(w->target_path, "r");
   char part[4096];
   for (size_t got; (got = fread(part, 1, sizeof part, file)) > 0;) seed = hash(seed, part, got);

@@ -20,6 +20,7 @@ struct World {
   /* Not shared. */
   gb_context* own_ctx;
   gb_index* changing;
+  int ignores_changing; /* Searching and reloading it costs more than most operations do. */
   const char* folder;
   char target_path[4096];
   gb_array room;
