@@ -206,7 +206,7 @@ sanitize:
 sanitize-cuda:
 	@$(INSTALL_NEEDS) library test
 	@$(PARALLEL) $(TESTS)
-	scripts/sanitize-cuda.sh $(BUILD)/tests
+	scripts/sanitize-cuda.sh $(TESTS)
 
 fuzz:
 	@$(INSTALL_NEEDS) library test clang fuzz

@@ -1,28 +1,29 @@
 #!/usr/bin/env bash
-# sanitize-cuda.sh FOLDER [TOOL...]: runs the C suites in FOLDER under compute-sanitizer's tools.
+# sanitize-cuda.sh PROGRAM...: runs C suites under compute-sanitizer's tools.
 set -euo pipefail
 
-folder=$1
-shift
 export GBCORE_REQUIRE_CUDA=1 GBCORE_BACKEND=${GBCORE_BACKEND:-cuda}
 
-check() {
-  # Some tests provoke API errors on purpose.
-  options=(--tool "$1" --error-exitcode 1 --report-api-errors no)
-  # Without this, racecheck loses track of launches that threads make at once.
-  [[ $1 != racecheck ]] || options+=(--force-blocking-launches)
-  if log=$(compute-sanitizer "${options[@]}" "$2" 2>&1); then
-    echo "clean: $1 $2 ($SECONDS s)"
-  else
-    printf 'FAILED: %s %s\n%s\n' "$1" "$2" "$(grep -v -e RUN -e ' OK ' <<<"$log" | head -40)"
-    return 1
-  fi
-}
-export -f check
+log=$(mktemp)
+# Ctrl-C does not reach timeout's process group by itself.
+trap 'jobs -pr | xargs -r kill; rm "$log"' EXIT
 
-(($# > 0)) || set -- memcheck initcheck synccheck racecheck
-for tool; do
-  for program in "$folder"/*; do
-    if [[ -x $program ]]; then printf '%s\0%s\0' "$tool" "$program"; fi
+status=0
+for tool in ${CUDA_TOOLS:-memcheck initcheck synccheck racecheck}; do
+  # Some tests provoke API errors on purpose.
+  options=(--tool "$tool" --error-exitcode 1 --report-api-errors no)
+  # Without this, racecheck loses track of launches that threads make at once.
+  [[ $tool != racecheck ]] || options+=(--force-blocking-launches)
+  # One at a time: processes take turns on a GPU, so each wait would last all the others' turns.
+  for program; do
+    SECONDS=0
+    timeout --verbose -k 10 "${CUDA_SECONDS:-1800}" compute-sanitizer "${options[@]}" "$program" &>"$log" &
+    if wait $!; then
+      echo "clean: $tool $program ($SECONDS s)"
+    else
+      printf 'FAILED: %s %s\n%s\n' "$tool" "$program" "$(grep -v -e RUN -e ' OK ' "$log" | head -40)"
+      status=1
+    fi
   done
-done | xargs -0 -n 2 -P "$(nproc)" bash -c 'check "$@"' _
+done
+exit $status
