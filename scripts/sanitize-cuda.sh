@@ -10,6 +10,7 @@ trap 'jobs -pr | xargs -r kill; rm "$log"' EXIT
 
 status=0
 for tool in ${CUDA_TOOLS:-memcheck initcheck synccheck racecheck}; do
+  export GBCORE_CUDA_TOOL=$tool
   # Some tests provoke API errors on purpose.
   options=(--tool "$tool" --error-exitcode 1 --report-api-errors no)
   # Without this, racecheck loses track of launches that threads make at once.
@@ -20,6 +21,7 @@ for tool in ${CUDA_TOOLS:-memcheck initcheck synccheck racecheck}; do
     timeout --verbose -k 10 "${CUDA_SECONDS:-1800}" compute-sanitizer "${options[@]}" "$program" &>"$log" &
     if wait $!; then
       echo "clean: $tool $program ($SECONDS s)"
+      grep -F '[  SKIPPED ]' "$log" | grep -v 'test(s)' | sort -u || true
     else
       printf 'FAILED: %s %s\n%s\n' "$tool" "$program" "$(grep -v -e RUN -e ' OK ' "$log" | head -40)"
       status=1

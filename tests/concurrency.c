@@ -53,6 +53,9 @@ static void assert_all_right(Runner* runners, int count) {
 }
 
 static void threads_share_graphs_stores_caches_and_indexes(Fixture* f) {
+  /* racecheck itself can deadlock when threads launch kernels and allocate pinned memory. */
+  const char* tool = getenv("GBCORE_CUDA_TOOL");
+  if (tool != NULL && strcmp(tool, "racecheck") == 0) skip();
   World* w = new_world(f);
   const Outcome* wanted = all_outcomes(f, w);
   Runner runners[8];
