@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <unistd.h>
 
 #include "support/graphs.h"
@@ -91,11 +92,67 @@ static void a_failed_stage_reaches_the_caller_and_ends_the_epoch(Fixture* f) {
   gb_loader_free(loader);
 }
 
+static void bad_exclusions_are_refused_on_construction(Fixture* f) {
+  const gb_graph* graph = make_graph(f, example_graph(f), GB_INT64, GB_INT32);
+  gb_sample_options sampling = kSampling;
+  const gb_loader_options options = {sizeof options, &sampling};
+  const gb_array* seeds = request(f, LIST(0), GB_INT32);
+  gb_loader* loader = NULL;
+  sampling.exclude_edge_ids = *request(f, LIST(1, -6), GB_INT32);
+  assert_fails(gb_loader_create(f->ctx, graph, seeds, &options, &loader), GB_ERR_RANGE, "6");
+  sampling = kSampling;
+  sampling.exclude_src = sampling.exclude_dst = *request(f, LIST(-1), GB_INT32);
+  assert_fails(gb_loader_create(f->ctx, graph, seeds, &options, &loader), GB_ERR_RANGE, "-1");
+}
+
+typedef struct {
+  gb_loader* loader;
+  int64_t epoch; /* whose batches are counted */
+  int seen[200];
+  gb_status failure;
+} Consumer;
+
+static void* consume(void* data) {
+  Consumer* consumer = data;
+  for (;;) {
+    gb_batch* batch = NULL;
+    gb_batch_info info = {sizeof info};
+    const gb_status status = gb_loader_next(consumer->loader, -1, &batch);
+    if (status != GB_OK && status != GB_ERR_CANCELLED) consumer->failure = status;
+    if (batch == NULL) return NULL;
+    gb_batch_get_info(batch, &info);
+    if (info.epoch == consumer->epoch) ++consumer->seen[info.number];
+    gb_batch_release(batch, NULL);
+  }
+}
+
+static void a_restart_under_another_consumer_loses_no_batch(Fixture* f) {
+  gb_loader* loader =
+      start_loader(f, make_graph(f, skewed_graph(f, 3000, 99), GB_INT64, GB_INT32),
+                   random_set(f, 2000, 3000), (gb_loader_options){.batch_size = 10});
+  for (int64_t epoch = 1; epoch < 20; epoch += 2) {
+    Consumer other = {loader, epoch};
+    Consumer own = {loader, epoch};
+    pthread_t thread;
+    assert_ok(gb_loader_start(loader, epoch - 1, 0));
+    assert_int_equal(pthread_create(&thread, NULL, consume, &other), 0);
+    usleep(50 * (unsigned)epoch);
+    assert_ok(gb_loader_start(loader, epoch, 0));
+    consume(&own);
+    pthread_join(thread, NULL);
+    assert_int_equal(own.failure | other.failure, GB_OK);
+    for (int i = 0; i < COUNT(own.seen); ++i) assert_int_equal(own.seen[i] + other.seen[i], 1);
+  }
+  gb_loader_free(loader);
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(node_and_edge_features_follow_their_own_ids),
       TEST(held_batches_stay_valid_and_a_run_resumes),
       TEST(a_failed_stage_reaches_the_caller_and_ends_the_epoch),
+      TEST(bad_exclusions_are_refused_on_construction),
+      TEST(a_restart_under_another_consumer_loses_no_batch),
   };
   return run_on_backends(tests, COUNT(tests));
 }

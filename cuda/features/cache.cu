@@ -39,7 +39,9 @@ void look_up(Gpu& gpu, const CacheTable& table, const Ids& ids, int64_t id_limit
       [=] __device__(int64_t i, int64_t misses, bool is_miss) {
         if (is_miss) missed[misses] = {ids[i], i};
       },
-      [total = gpu.counts()] __device__(int64_t, int64_t misses) { *total = misses; });
+      [total = &gpu.counts().cache_misses] __device__(int64_t, int64_t misses) {
+        *total = misses;
+      });
 }
 
 void gather_hits(Gpu& gpu, const CacheTable& table, const int32_t* slots, const Rows& out) {
@@ -70,7 +72,9 @@ void admit(Gpu& gpu, const CacheTable& table, const Admission& offer, const Rows
         return taken && table.row_in[slot] == kNone;
       },
       [] __device__(int64_t, int64_t, bool) {},
-      [filled = gpu.counts()] __device__(int64_t, int64_t newly_used) { *filled = newly_used; });
+      [filled = &gpu.counts().cache_rows_added] __device__(int64_t, int64_t newly_used) {
+        *filled = newly_used;
+      });
   for_each(gpu, offer.count, [=] __device__(int64_t i) {
     if (offer.slots[i] == kNone) return;
     table.row_in[offer.slots[i]] = offer.wants[i].row;

@@ -30,12 +30,12 @@ struct Admission {
   int32_t* slots;  // scratch, one per row
 };
 
-// Leaves the number of misses in gpu.counts()[0].
+// Counts cache_misses.
 GB_CUDA_FUNCTION(void look_up(Gpu& gpu, const CacheTable& table, const Ids& ids, int64_t id_limit,
                               int32_t* slots, io::Want* missed));
 GB_CUDA_FUNCTION(void gather_hits(Gpu& gpu, const CacheTable& table, const int32_t* slots,
                                   const Rows& out));
-// Leaves the number of slots used for the first time in gpu.counts()[0].
+// Counts cache_rows_added: the slots used for the first time.
 GB_CUDA_FUNCTION(void admit(Gpu& gpu, const CacheTable& table, const Admission& offer,
                             const Rows& from));
 GB_CUDA_FUNCTION(void rebuild_buckets(Gpu& gpu, const CacheTable& table));

@@ -1,5 +1,5 @@
 #include "cuda/features/features.h"
-#include "cuda/primitives/faults.cuh"
+#include "cuda/primitives/for_each.cuh"
 #include "cuda/primitives/move_rows.cuh"
 #include "cuda/primitives/sort.cuh"
 

@@ -11,7 +11,7 @@ using graph::Csc;
 // Neighbouring lanes read a column's two offsets, which makes them one request over PCIe.
 __global__ void read_offset_pairs(Csc graph, Ids nodes, VisitOrder order, DeviceFaults faults,
                                   graph::Span* columns) {
-  follow_stream();
+  wait_for_prior_grid();
   const int64_t halves = round_up(2 * nodes.count, kWarp);
   for (int64_t half = thread_index(); half < halves; half += thread_count()) {
     const bool wanted = half / 2 < nodes.count;

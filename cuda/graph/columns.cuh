@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/graph/stretch.cuh"
-#include "cuda/primitives/faults.cuh"
+#include "cuda/graph/merge_path.cuh"
+#include "cuda/primitives/for_each.cuh"
 #include "cuda/primitives/scan.cuh"
 #include "cuda/primitives/sort.cuh"
 #include "graph/select_job.h"
@@ -17,10 +17,10 @@ struct VisitNothing {
 };
 
 // Lays the requested columns end to end, and calls visit(i) for each. Writes
-// `out.indptr` if it is present, and the number of edges to gpu.counts()[0].
+// `out.indptr` if it is present, and counts the edges.
 template <class Visit = VisitNothing>
 Segments find_columns(Gpu& gpu, const graph::Csc& graph, const Ids& nodes, VisitOrder order,
-                      const graph::CscOutput& out, Landmarks landmarks, Visit visit = {}) {
+                      const graph::CscOutput& out, TileStarts tile_starts, Visit visit = {}) {
   const DeviceFaults faults(gpu);
   const graph::Span* known = read_pinned_columns(gpu, graph, nodes, order);
   const bool in_output = out.indptr.wide() && out.indptr.memory == GB_MEMORY_DEVICE;
@@ -35,10 +35,10 @@ Segments find_columns(Gpu& gpu, const graph::Csc& graph, const Ids& nodes, Visit
     offsets[i] = offset;
     shifts[i] = column.start - offset;
     if (copy.present()) copy.set(i, offset);
-    landmarks.mark(i, offset, column.size);
+    tile_starts.mark(i, offset, column.size);
     visit(i);
   };
-  const auto finish = [=, total = gpu.counts()] __device__(int64_t count, int64_t edges) {
+  const auto finish = [=, total = &gpu.counts().edges] __device__(int64_t count, int64_t edges) {
     *total = offsets[count] = edges;
     if (copy.present()) copy.set(count, edges);
     if (out.exact) out.check_size(edges, faults);
@@ -48,10 +48,10 @@ Segments find_columns(Gpu& gpu, const graph::Csc& graph, const Ids& nodes, Visit
   } else {
     running_sums(gpu, {nodes.count}, measure, emit, finish);
   }
-  return {offsets, shifts, nodes.count, landmarks};
+  return {offsets, shifts, nodes.count, tile_starts};
 }
 
-// Fills the columns, unless there are more than `capacity` edges. Any landmarks are kCopyTurn
+// Fills the columns, unless there are more than `capacity` edges. Any tile starts are kCopyTurn
 // apart.
 constexpr int kCopyTurn = 512;
 void copy_edges(Gpu& gpu, const Segments& segments, std::span<const graph::EdgeColumn> columns,

@@ -1,7 +1,6 @@
 // A stable radix sort of (destination, position), after which each column's start is a search.
 #include "cuda/graph/graph.h"
-#include "cuda/primitives/faults.cuh"
-#include "cuda/primitives/launch.cuh"
+#include "cuda/primitives/for_each.cuh"
 #include "cuda/primitives/sort.cuh"
 
 namespace gb::cuda {

@@ -1,5 +1,17 @@
-// Weights, LABOR and exclusions must read a node's whole list. A team does so: a warp, or a block
-// for a long list, since the longest list bounds the hop.
+// Picks edges where that takes a look at a node's list: under weights, LABOR or exclusions.
+//
+// A team serves each list: a warp, or a whole block for a long one, since the longest list bounds
+// the hop. The team's warps split the list into consecutive ranges. count_in_lists finds how many
+// picks each node has, a scan places them, and pick_in_lists makes them in one of four ways:
+//   pick_by_probes  exclusions alone: tries random edges until enough are present
+//   pick_by_guess   plain LABOR: keeps the keys below a guessed threshold, then ranks those few
+//   pick_smallest   the smallest keys, 32 to a pass, held in order in a warp's registers
+//   pick_by_shares  with replacement: finds each draw among the running sums of the weights
+// The first two may give up, and the last two then do the work.
+//
+// A team alone writes its node's picks, so teams never wait for each other. Warps meet only in
+// Team::exchange and in pick_by_guess, whose barriers are explained there. Every branch around a
+// barrier depends on the node alone, so the whole team takes it.
 #include "cuda/graph/picks.cuh"
 
 namespace gb::cuda {
@@ -22,7 +34,8 @@ struct Team {
 
   static __device__ void sync() { kWarps == 1 ? __syncwarp() : __syncthreads(); }
 
-  // Calls meet(w, value) with each warp's value in this lane.
+  // Calls meet(w, value) with each warp's value in this lane. The first barrier waits for the
+  // readers of the last exchange, and the second for the writers of this one.
   template <class T, class Meet>
   static __device__ void exchange(T value, Meet meet) {
     if constexpr (kWarps == 1) {
@@ -148,9 +161,9 @@ __device__ bool pick_by_guess(const Choice& choice, const Team<kWarps>& team, in
   Passed& passed = by_team[threadIdx.x / kWarp / kWarps];
   const float expected = count + 3 * sqrtf(count) + 4;
   const auto threshold = static_cast<uint64_t>(fminf(expected / choice.degree(), 1) * 0x1p63F);
-  team.sync();
+  team.sync();  // The last list's keys have been ranked.
   if (team.warp() == 0 && lane() == 0) passed.count = 0;
-  team.sync();
+  team.sync();  // The count is zero before any lane adds to it.
   for (int64_t first = team.begin + lane(); first < team.end; first += kDepth * kWarp) {
     int64_t sources[kDepth];
 #pragma unroll
@@ -165,7 +178,7 @@ __device__ bool pick_by_guess(const Choice& choice, const Team<kWarps>& team, in
       }
     }
   }
-  team.sync();
+  team.sync();  // Every key that passed has been stored.
   const int found = passed.count;
   if (found < count || found > kRoom) return false;
   if (team.warp() != 0) return true;
@@ -224,6 +237,21 @@ __device__ void pick_by_shares(const HopState& state, const Choice& choice,
   }
 }
 
+// Returns whether `fanout` probes met a present edge. `picks` may be null, to ask only that. The
+// probes are few, so each warp makes them all and reaches the same answer without a barrier.
+__device__ bool pick_by_probes(const Choice& choice, int64_t fanout, int64_t start,
+                               int64_t* picks) {
+  int64_t found = 0;
+  for (int64_t t = lane(), probes = choice.probes(); t - lane() < probes; t += kWarp) {
+    const int64_t rank = t < probes ? choice.probe(t) : -1;
+    const unsigned present = __ballot_sync(kAllLanes, rank >= 0);
+    const int64_t j = found + __popc(present & lanes_below());
+    if (picks != nullptr && rank >= 0 && j < fanout) picks[j] = start + rank;
+    if ((found += __popc(present)) >= fanout) return true;
+  }
+  return false;
+}
+
 // Calls visit(i, team) for each node of the frontier.
 template <class Visit>
 __device__ void for_each_list(const HopState& state, Visit visit) {
@@ -240,10 +268,10 @@ __device__ void for_each_list(const HopState& state, Visit visit) {
 
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     count_in_lists(const __grid_constant__ HopState state) {
-  follow_stream();
+  wait_for_prior_grid();
   for_each_list(state, [&](int64_t i, const auto& team) {
     const Choice choice = state.choice(i);
-    if (!choice.filtered()) return;
+    if (!choice.filtered() || pick_by_probes(choice, state.hop.fanout, 0, nullptr)) return;
     const auto present =
         team.sum([&](int64_t rank) { return choice.weight(rank, state.faults) != 0; });
     if (team.warp() == 0 && lane() == 0) state.offsets[i] = state.hop.count(present.all);
@@ -252,13 +280,16 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     pick_in_lists(const __grid_constant__ HopState state) {
-  follow_stream();
+  wait_for_prior_grid();
   for_each_list(state, [&](int64_t i, const auto& team) {
     const int64_t count = state.offsets[i + 1] - state.offsets[i];
     if (count == 0) return;
     const Choice choice = state.choice(i);
     int64_t* picks = state.picks + state.offsets[i];
-    if (choice.way() == Choice::kSmallest) {
+    // Asking first means that failed probes write nothing, which other warps might write as well.
+    if (pick_by_probes(choice, state.hop.fanout, 0, nullptr)) {
+      if (team.warp() == 0) pick_by_probes(choice, count, state.lists[i].start, picks);
+    } else if (choice.way() == Choice::kSmallest) {
       if (!choice.filtered() && pick_by_guess(choice, team, count, state.lists[i].start, picks))
         return;
       pick_smallest(state, choice, team, count, state.lists[i].start, picks);

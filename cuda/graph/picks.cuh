@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/primitives/faults.cuh"
+#include "cuda/primitives/for_each.cuh"
 #include "cuda/primitives/sort.cuh"
 #include "graph/sample_job.h"
 

@@ -1,9 +1,9 @@
 // Many hops with one wait. The host knows only bounds on each hop's nodes and edges, and sizes its
 // launches and scratch memory by them; the true counts stay on the device until the end.
 #include "cuda/graph/graph.h"
+#include "cuda/graph/merge_path.cuh"
 #include "cuda/graph/numbering.cuh"
 #include "cuda/graph/picks.cuh"
-#include "cuda/graph/stretch.cuh"
 
 namespace gb::cuda {
 namespace {
@@ -47,7 +47,7 @@ struct Fetch {
 __global__ void __launch_bounds__(kBlock, kFewBlocks)
     fetch_few(const __grid_constant__ Fetch fetch) {
   static_assert(Choice::kMostFloyd <= kWarp);
-  follow_stream();
+  wait_for_prior_grid();
   const HopState& state = fetch.state;
   const auto fanout = static_cast<int>(state.hop.fanout);
   const int per_warp = kWarp / fanout;
@@ -72,14 +72,16 @@ __global__ void __launch_bounds__(kBlock, kFewBlocks)
 // `visits` has the nodes' picks in visiting order.
 __global__ void __launch_bounds__(kBlock, 4)
     fetch_many(const __grid_constant__ Fetch fetch, const int64_t* visits) {
-  follow_stream();
-  walk({visits, visits, fetch.state.nodes()}, kTurnSteps, kTurnSteps, [&](const Stretch& stretch) {
-    for (int edge = lane(); edge < stretch.edges(); edge += kWarp) {
-      const int64_t rank = stretch.segment(stretch.list_of(edge));
-      const int64_t i = fetch.state.order[rank];
-      fetch.edge(i, stretch.slot(edge) - visits[rank], fetch.state.choice(i), 0);
-    }
-  });
+  wait_for_prior_grid();
+  for_each_warp_tile({visits, visits, fetch.state.nodes()}, kTurnSteps, kTurnSteps,
+                     [&](const WarpTile& warp_tile) {
+                       for (int edge = lane(); edge < warp_tile.edges(); edge += kWarp) {
+                         const int64_t rank = warp_tile.segment(warp_tile.list_of(edge));
+                         const int64_t i = fetch.state.order[rank];
+                         fetch.edge(i, warp_tile.slot(edge) - visits[rank], fetch.state.choice(i),
+                                    0);
+                       }
+                     });
 }
 
 void fetch_sources(Gpu& gpu, const Fetch& fetch) {
@@ -141,7 +143,7 @@ VisitOrder order_frontier(Gpu& gpu, const HopState& state) {
 }
 
 // Keeps the counts, on the device and for the host, and writes each new node.
-struct Ledger {
+struct SampleWriter {
   Progress* progress;
   SampleCounts* reported;
   SampleOutput out;
@@ -165,7 +167,7 @@ struct Ledger {
   }
 };
 
-void count_picks(Gpu& gpu, const HopState& state, const Ledger& ledger, int h) {
+void count_picks(Gpu& gpu, const HopState& state, const SampleWriter& writer, int h) {
   const bool filtered = state.hop.weighted() || state.excluded.any();
   const bool opened = filtered || (state.graph.indptr.pinned() && state.order.positions != nullptr);
   if (opened) {
@@ -176,31 +178,31 @@ void count_picks(Gpu& gpu, const HopState& state, const Ledger& ledger, int h) {
   if (filtered) count_present(gpu, state);
   const auto put = [=, offsets = state.offsets] __device__(int64_t i, int64_t offset, int64_t) {
     offsets[i] = offset;
-    SampleOutput::put(ledger.out.indptr, ledger.progress->frontier.first_offset + i, offset,
-                      ledger.faults);
+    SampleOutput::put(writer.out.indptr, writer.progress->frontier.first_offset + i, offset,
+                      writer.faults);
   };
   running_sums(
       gpu, {state.most_nodes, &state.progress->frontier.size},
       [=] __device__(int64_t i) { return opened ? state.offsets[i] : state.open(i); }, put,
       [=] __device__(int64_t nodes, int64_t edges) {
         put(nodes, edges, 0);
-        ledger.progress->hop_edges = edges;
-        ledger.set_edges(h + 1, ledger.progress->counts.edges[h] + edges);
+        writer.progress->hop_edges = edges;
+        writer.set_edges(h + 1, writer.progress->counts.edges[h] + edges);
       });
 }
 
 // Returns a bound on its edges.
-int64_t sample_hop(Gpu& gpu, const SampleJob& job, const graph::Exclusions& excluded,
-                   Numbering& numbering, const Ledger& ledger, int h, Bounds bounds) {
+int64_t sample_hop(Gpu& gpu, const SampleJob& job, Numbering& numbering, const SampleWriter& writer,
+                   int h, Bounds bounds) {
   Arena& scratch = gpu.scratch();
-  Progress* progress = ledger.progress;
-  const graph::Hop& hop = job.hops[h];
-  const bool reads_lists = hop.labor || hop.weighted() || excluded.any();
+  Progress* progress = writer.progress;
+  const graph::Hop hop = job.hop(h);
+  const bool reads_lists = hop.labor || hop.weighted() || job.excluded.any();
   HopState state{job.graph,
                  hop,
-                 excluded,
+                 job.excluded,
                  job.keys,
-                 ledger.faults,
+                 writer.faults,
                  numbering.keys(),
                  progress,
                  bounds.frontier,
@@ -208,11 +210,11 @@ int64_t sample_hop(Gpu& gpu, const SampleJob& job, const graph::Exclusions& excl
                  scratch.take<int64_t>(bounds.frontier + 1),
                  reads_lists ? scratch.take<uint32_t>(bounds.frontier) : nullptr};
   state.order = order_frontier(gpu, state);
-  count_picks(gpu, state, ledger, h);
+  count_picks(gpu, state, writer, h);
   int64_t most_edges = bounds.edges(hop.fanout);
   if (most_edges < 0) {
     gpu.wait();
-    most_edges = ledger.reported->edges[h + 1] - ledger.reported->edges[h];
+    most_edges = writer.reported->edges[h + 1] - writer.reported->edges[h];
   }
   graph::require_sample_size(std::max(most_edges, bounds.after(job, most_edges).nodes));
   numbering.reserve(most_nodes_ahead(job, bounds.after(job, most_edges), h + 1),
@@ -227,48 +229,45 @@ int64_t sample_hop(Gpu& gpu, const SampleJob& job, const graph::Exclusions& excl
   const int64_t* first_edge = &progress->counts.edges[h];
   fetch_sources(gpu, {state, offers, job.out, first_edge});
   numbering.close_round(
-      offers, &progress->hop_edges, &progress->counts.nodes[h], ledger,
-      [=, sources = job.out.sources, faults = ledger.faults] __device__(int64_t i, int64_t place) {
+      offers, &progress->hop_edges, &progress->counts.nodes[h], writer,
+      [=, sources = job.out.sources, faults = writer.faults] __device__(int64_t i, int64_t place) {
         SampleOutput::put(sources, *first_edge + i, place, faults);
       },
-      [=] __device__(int64_t nodes) { ledger.set_nodes(h + 1, nodes); });
+      [=] __device__(int64_t nodes) { writer.set_nodes(h + 1, nodes); });
   return most_edges;
 }
 
 }  // namespace
 
-void sample(Gpu& gpu, const SampleJob& job) {
-  static_assert(sizeof(SampleCounts) <= Gpu::kCounts * sizeof(int64_t));
-  const graph::Exclusions excluded = graph::find_exclusions(
-      gpu.scratch(), job,
-      [&](const graph::KeyTable& table) { gpu.fill(table.storage(), 0xff, table.bytes()); },
-      [&](int64_t count, const auto& step) { for_each_checked(gpu, count, step); });
-
-  const Ledger ledger{gpu.scratch().take<Progress>(1),
-                      reinterpret_cast<SampleCounts*>(gpu.counts()),
-                      job.out,
-                      job.keys,
-                      job.blocks,
-                      DeviceFaults(gpu)};
+SampleCounts sample(Gpu& gpu, const SampleJob& job) {
+  const Arena::Scope staging(gpu.staging());
+  const SampleWriter writer{gpu.scratch().take<Progress>(1),
+                            gpu.staging().take<SampleCounts>(1),
+                            job.out,
+                            job.keys,
+                            job.blocks,
+                            DeviceFaults(gpu)};
   const Ids seeds = job.seeds;
   Bounds bounds{seeds.count, seeds.count};
   Numbering numbering(gpu, job.key_limit(), job.seeds_are_sources() ? 0 : seeds.count);
   numbering.reserve(most_nodes_ahead(job, bounds, 0), {});
   numbering.set_keys({seeds.count}, [=, graph = job.graph] __device__(int64_t i) {
     if (i == 0) {
-      ledger.set_edges(0, 0);
-      ledger.set_nodes(0, seeds.count);
+      writer.set_edges(0, 0);
+      writer.set_nodes(0, seeds.count);
     }
-    const int64_t key = ledger.keys.of_seed(graph, seeds, i, ledger.faults);
-    ledger(i, key);
+    const int64_t key = writer.keys.of_seed(graph, seeds, i, writer.faults);
+    writer(i, key);
     return key;
   });
   for (int h = 0; h < std::ssize(job.hops); ++h) {
-    bounds = bounds.after(job, sample_hop(gpu, job, excluded, numbering, ledger, h, bounds));
+    bounds = bounds.after(job, sample_hop(gpu, job, numbering, writer, h, bounds));
   }
+  gpu.wait();
+  return *writer.reported;
 }
 
-void relabel(Gpu& gpu, const Ids& seeds, const Ids& ids, const Ids& nodes, const Ids& local) {
+int64_t relabel(Gpu& gpu, const Ids& seeds, const Ids& ids, const Ids& nodes, const Ids& local) {
   using graph::checked_label;
   const DeviceFaults faults(gpu);
   const auto add = [=] __device__(int64_t place, int64_t key) {
@@ -290,11 +289,8 @@ void relabel(Gpu& gpu, const Ids& seeds, const Ids& ids, const Ids& nodes, const
   numbering.close_round(
       offers, nullptr, first_new, add,
       [=] __device__(int64_t i, int64_t place) { local.set(i, place); },
-      [total = gpu.counts()] __device__(int64_t places) { *total = places; });
-}
-
-void draw_negatives(Gpu& gpu, const graph::DrawNegative& draw) {
-  for_each_checked(gpu, draw.dst.count, draw);
+      [total = &gpu.counts().nodes] __device__(int64_t places) { *total = places; });
+  return gpu.wait_for_counts().nodes;
 }
 
 }  // namespace gb::cuda

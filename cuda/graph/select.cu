@@ -1,4 +1,4 @@
-// Copies neighbour lists. From device memory this is bound by bandwidth: each warp copies a stretch
+// Copies neighbour lists. From device memory this is bound by bandwidth: each warp copies a tile
 // of the edges, through shared memory so that it writes whole lines. From pinned memory PCIe
 // charges per request, so lists are visited in address order, and each line is asked for once, with
 // the lanes outside its lists masked.
@@ -118,20 +118,20 @@ void with_copier(const EdgeColumn& column, DeviceFaults faults, Use use) {
 template <class Copier>
 __global__ void __launch_bounds__(kBlock, kBlocksPerMultiprocessor)
     copy_from_device(Segments segments, Copier copier, int64_t capacity) {
-  follow_stream();
+  wait_for_prior_grid();
   if (segments.edges() > capacity) return;
   constexpr int kValues = std::min<int>(kStageBytes / sizeof(typename Copier::Value), kCopyTurn);
   __shared__ typename Copier::Value stages[kBlock / kWarp][kValues];
   auto* values = stages[threadIdx.x / kWarp];
-  walk(segments, kCopyTurn, kValues, [&](const Stretch& stretch) {
-    stretch.for_each_edge([&](int edge, int64_t source, int64_t segment) {
+  for_each_warp_tile(segments, kCopyTurn, kValues, [&](const WarpTile& warp_tile) {
+    warp_tile.for_each_edge([&](int edge, int64_t source, int64_t segment) {
       copier.stage_at(values + edge, source, segment);
     });
     await_staged();
-    const int first = lane() - static_cast<int>(stretch.slot(0) & (kWarp - 1));
+    const int first = lane() - static_cast<int>(warp_tile.slot(0) & (kWarp - 1));
 #pragma unroll 4
-    for (int edge = first; edge < stretch.edges(); edge += kWarp) {
-      if (edge >= 0) copier.store(stretch.slot(edge), values[edge]);
+    for (int edge = first; edge < warp_tile.edges(); edge += kWarp) {
+      if (edge >= 0) copier.store(warp_tile.slot(edge), values[edge]);
     }
     __syncwarp();
   });
@@ -153,11 +153,11 @@ struct LinePiece {
   int64_t shift = 0;
   unsigned inside = 0;
 
-  __device__ LinePiece(const PinnedLists& lists, const Stretch& stretch) {
-    if (lane() >= stretch.edges()) return;
-    const int list = stretch.list_of(lane());
-    const int64_t segment = lists.order[stretch.segment(list)];
-    first_edge = stretch.source(list, lane()) * kWarp - lists.phase;
+  __device__ LinePiece(const PinnedLists& lists, const WarpTile& warp_tile) {
+    if (lane() >= warp_tile.edges()) return;
+    const int list = warp_tile.list_of(lane());
+    const int64_t segment = lists.order[warp_tile.segment(list)];
+    first_edge = warp_tile.source(list, lane()) * kWarp - lists.phase;
     shift = lists.columns.shifts[segment];
     const int64_t start = lists.columns.offsets[segment] + shift - first_edge;
     const int64_t end = lists.columns.offsets[segment + 1] + shift - first_edge;
@@ -197,10 +197,11 @@ __device__ void copy_lines(const LinePiece& piece, const Copier& copier) {
 
 template <class Copier>
 __global__ void copy_from_pinned(PinnedLists lists, Copier copier, int64_t capacity) {
-  follow_stream();
+  wait_for_prior_grid();
   if (lists.columns.edges() > capacity) return;
-  walk(lists.lines, kTurnLines, kTurnLines,
-       [&](const Stretch& stretch) { copy_lines(LinePiece(lists, stretch), copier); });
+  for_each_warp_tile(lists.lines, kTurnLines, kTurnLines, [&](const WarpTile& warp_tile) {
+    copy_lines(LinePiece(lists, warp_tile), copier);
+  });
   copier.finish();
 }
 
@@ -211,7 +212,7 @@ PinnedLists find_lines(Gpu& gpu, const Segments& columns, VisitOrder order, cons
   int64_t* offsets = gpu.scratch().take<int64_t>(columns.count + 1);
   int64_t* shifts = gpu.scratch().take<int64_t>(columns.count);
   // A list has at most two partial lines, and a step to open it.
-  const auto landmarks = Landmarks::take(gpu, capacity / kWarp + 3 * columns.count, kTurnLines);
+  const auto tile_starts = TileStarts::take(gpu, capacity / kWarp + 3 * columns.count, kTurnLines);
   running_sums(
       gpu, {columns.count},
       [=] __device__(int64_t rank) {
@@ -224,10 +225,10 @@ PinnedLists find_lines(Gpu& gpu, const Segments& columns, VisitOrder order, cons
       [=] __device__(int64_t rank, int64_t offset, graph::Span lines) {
         offsets[rank] = offset;
         shifts[rank] = lines.start - offset;
-        landmarks.mark(rank, offset, lines.size);
+        tile_starts.mark(rank, offset, lines.size);
       },
       [=] __device__(int64_t count, int64_t lines) { offsets[count] = lines; });
-  return {columns, {offsets, shifts, columns.count, landmarks}, order, phase};
+  return {columns, {offsets, shifts, columns.count, tile_starts}, order, phase};
 }
 
 bool crosses_pcie(const EdgeColumn& column) {
@@ -258,15 +259,16 @@ void copy_edges(Gpu& gpu, const Segments& segments, std::span<const EdgeColumn> 
   }
 }
 
-void select(Gpu& gpu, const graph::SelectJob& job) {
+int64_t select(Gpu& gpu, const graph::SelectJob& job) {
   const bool over_pcie = job.graph.indptr.pinned() ||
                          std::any_of(job.columns.begin(), job.columns.end(), crosses_pcie);
   const VisitOrder order =
       over_pcie ? address_order(gpu, job.nodes, job.graph.num_dst) : VisitOrder{};
   const int64_t most_steps = job.out.wants_edges() ? job.out.capacity + job.nodes.count : 0;
   const Segments segments = find_columns(gpu, job.graph, job.nodes, order, job.out,
-                                         Landmarks::take(gpu, most_steps, kCopyTurn));
+                                         TileStarts::take(gpu, most_steps, kCopyTurn));
   copy_edges(gpu, segments, job.columns, job.out.capacity, order, job.max_pinned_threads);
+  return job.out.exact ? job.out.capacity : gpu.wait_for_counts().edges;
 }
 
 }  // namespace gb::cuda

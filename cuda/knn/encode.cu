@@ -56,7 +56,7 @@ struct StartQueries {
 template <class Element, bool kByFours, class UseNorm>
 __global__ void __launch_bounds__(kBlock)
     encode_rows(knn::Vectors data, knn::Codes codes, Ids chosen, int row_lanes, UseNorm use_norm) {
-  follow_stream();
+  wait_for_prior_grid();
   use_norm.begin();
   constexpr bool kRecoded = std::is_same_v<Element, float>;
   const int64_t index = thread_index() / row_lanes;

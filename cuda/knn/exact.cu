@@ -3,6 +3,7 @@
 #include "cuda/knn/elements.cuh"
 #include "cuda/knn/knn.h"
 #include "cuda/knn/passes.cuh"
+#include "cuda/primitives/staging.cuh"
 
 namespace gb::cuda {
 namespace {
@@ -168,7 +169,7 @@ template <class Element, bool kByFours>
 __global__ void __launch_bounds__(kBlock, 4)
     rank_rows(const __grid_constant__ ScanJob job, Candidates candidates, QueryList overflowed,
               int64_t capacity) {
-  follow_stream();
+  wait_for_prior_grid();
   const int64_t query = blockIdx.x;
   const uint32_t count = candidates.counts[query];
   if (count > candidates.capacity) {
@@ -203,7 +204,7 @@ template <class Element, bool kByFours>
 __global__ void __launch_bounds__(kBlock, 4)
     scan_rows(const __grid_constant__ ScanJob job, QueryList list, PlainMemory memory) {
   constexpr int64_t kLeastShareRows = 4 * kRound;
-  follow_stream();
+  wait_for_prior_grid();
   __shared__ bool merges;
   const int64_t queries = list.queries != nullptr ? *list.count : job.queries.count();
   if (queries == 0) return;
@@ -273,7 +274,7 @@ void scan_plainly(Gpu& gpu, const ScanJob& job, QueryList queries, uint32_t* cou
   memory.spill = spills ? scratch.take<Neighbour>(blocks * memory.capacity) : nullptr;
   memory.partials = scratch.take<Neighbour>(blocks * job.k);
   memory.finished = counters;
-  memory.tally = gpu.counts() + kPlainScanCount;
+  memory.tally = &gpu.counts().plain_scans;
   const Grid grid{blocks, kBlock, spills ? 0 : memory.capacity * int64_t{sizeof(Neighbour)}};
   with_job_layout(job, [&]<class Element>(Element, auto by_fours) {
     launch(gpu, scan_rows<Element, by_fours()>, grid, job, queries, memory);

@@ -1,7 +1,12 @@
 // Finds a threshold without sorting. A query's entries are dealt into at least 4k classes; the
 // classes' best are distinct rows, so the k-th largest of their lower bounds is a lower bound on
 // the k-th nearness. It lets through about a tenth more than the exact k-th would.
+//
+// A block serves one query, in three phases with a barrier after each: threads find the best of
+// their own classes, the first warp selects the k-th of those, and all keep what reaches it.
+// Candidates are compacted in place, so each round reads before a barrier and writes after it.
 #include "cuda/knn/leader.cuh"
+#include "runtime/search.h"
 
 namespace gb::cuda {
 namespace {
@@ -60,11 +65,7 @@ struct ScoreEntries {
   __device__ uint32_t row(int64_t query, uint32_t i) const {
     const knn::Lists& lists = coverage.lists;
     if (lists.count == 0) return coverage.order[i / kTileRows] * kTileRows + i % kTileRows;
-    int probe = 0;
-    for (auto above = static_cast<int>(lists.per_query); above - probe > 1;) {
-      const int middle = (probe + above) / 2;
-      (starts(query)[middle] <= i ? probe : above) = middle;
-    }
+    const int probe = segment_of(starts(query), static_cast<int>(lists.per_query), i);
     return lists.starts[lists.probes[query * lists.per_query + probe].id] + i -
            starts(query)[probe];
   }
@@ -118,7 +119,7 @@ __device__ Leader find_leader(const Entries& entries, uint32_t own, uint32_t cla
 template <class Entries>
 __global__ void __launch_bounds__(kThreads, 8)
     narrow_entries(Operands operands, Entries entries, Candidates candidates, int classes, int k) {
-  follow_stream();
+  wait_for_prior_grid();
   extern __shared__ __align__(16) uint32_t class_bounds[];
   __shared__ float threshold;
   __shared__ uint32_t kept;

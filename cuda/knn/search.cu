@@ -64,7 +64,7 @@ const float* allowed_norms(Gpu& gpu, const ScanJob& job) {
 // A warp per query places its probes' scores, and takes a rank among each list's queries.
 __global__ void place_probes(knn::Lists lists, int64_t queries, int32_t* score_starts,
                              int32_t* ranks, uint32_t* list_queries) {
-  follow_stream();
+  wait_for_prior_grid();
   const int64_t query = warp_index();
   if (query >= queries) return;
   int32_t placed = 0;
@@ -205,7 +205,7 @@ Ids label(Gpu& gpu, const ScanJob& job, bool exact, uint32_t* labels) {
   const Arena::Scope scope(gpu.scratch());
   find_nearest(gpu, prepare_queries(gpu, job, job.codes.norms, {}, counters),
                {exact, labels, doubtful});
-  int64_t* count = gpu.counts();
+  int64_t* count = &gpu.counts().doubtful_queries;
   for_each(gpu, 1, [=] __device__(int64_t) { *count = *doubtful.count; });
   gpu.wait();
   return ids_of(doubtful.queries, *count);

@@ -1,12 +1,22 @@
 // Products of short fp16 vectors on Hopper's warpgroup instructions (sm_90a).
 //
-// A block keeps a slab of one side, the columns, in shared memory. Each warpgroup reads 64 vectors
-// of the other side, the rows, straight into registers and multiplies them by the whole slab. So
-// nothing is staged and the warpgroups share no barrier: while one looks at its products, the
-// others keep the tensor cores busy.
+// This is a matrix product whose result is never stored: an action looks at each tile of it while
+// it is in registers. The whole inner dimension fits in registers too, so there is no pipeline.
+//
+//   Block      keeps a slab of one side, the columns, in shared memory: 256 or 512 whole vectors.
+//              Every block takes each slab in turn.
+//   Warpgroup  reads a unit of 64 vectors of the other side, the rows, straight into registers, and
+//              multiplies it by the slab, a tile of 128 columns at a time. Units are dealt out
+//              among all warpgroups of the grid.
+//   Thread     holds 16 bytes of each 64 of two rows, and gets their products with 32 columns of
+//              each tile: see first_own_row and column_of.
+//
+// The only barriers are two for each slab. Between them the warpgroups drift apart, so while one
+// looks at its products, the others keep the tensor cores busy.
 #pragma once
 
 #include "cuda/knn/warpgroup.cuh"
+#include "cuda/primitives/staging.cuh"
 
 namespace gb::cuda::slab {
 
@@ -80,7 +90,7 @@ template <int kChunks, class Action>
 __global__ void __launch_bounds__(Action::groups(kChunks) * kGroupThreads, 1)
     multiply(const __grid_constant__ Rows rows, const __grid_constant__ Rows columns, int units,
              const __grid_constant__ Action action) {
-  follow_stream();
+  wait_for_prior_grid();
   if (!warpgroup::kCompiled) return;
   extern __shared__ __align__(128) uint4 slab_memory[];
   __shared__ typename Action::Shared shared;
@@ -92,10 +102,10 @@ __global__ void __launch_bounds__(Action::groups(kChunks) * kGroupThreads, 1)
   for (int64_t first = 0; first < columns.count; first += slab_columns(kChunks)) {
     const auto count = static_cast<int>(
         smaller<int64_t>(round_up(columns.count - first, kTileColumns), slab_columns(kChunks)));
-    __syncthreads();
+    __syncthreads();  // Every warpgroup has finished with the last slab and its action's state.
     fill_slab<kChunks>(slab_memory, columns, first, count);
     action.open_slab(shared, first, count);
-    __syncthreads();
+    __syncthreads();  // Both are complete, and read-only until the next turn.
 
     typename Action::Visit visit(action, shared, first);
     uint32_t next_row = action.first_row(first_unit);

@@ -1,54 +1,24 @@
-#include "knn/steps.h"
-
-#include "cuda/knn/knn.h"
-#include "cuda/primitives/move_rows.cuh"
-#include "cuda/primitives/scan.cuh"
-#include "cuda/primitives/sort.cuh"
+#include "cuda/primitives/for_each.cuh"
+#include "knn/ivf_steps.h"
+#include "knn/kmeans_steps.h"
+#include "knn/knn_graph_steps.h"
+#include "knn/search_steps.h"
 
 namespace gb::cuda {
 
-using namespace knn::steps;
-
-template <class Step>
-void apply(Gpu& gpu, int64_t count, const Step& step) {
-  for_each(gpu, count, step);
-}
-
-template void apply(Gpu&, int64_t, const AverageClusters&);
-template void apply(Gpu&, int64_t, const ClearNeighbours&);
-template void apply(Gpu&, int64_t, const CopyFinite&);
-template void apply(Gpu&, int64_t, const DrawSample&);
-template void apply(Gpu&, int64_t, const FindCentre&);
-template void apply(Gpu&, int64_t, const KeepOthers&);
-template void apply(Gpu&, int64_t, const ListSlots&);
-template void apply(Gpu&, int64_t, const Normalise&);
-template void apply(Gpu&, int64_t, const PlaceIds&);
-template void apply(Gpu&, int64_t, const ProbeOwnSegment&);
-template void apply(Gpu&, int64_t, const SplitClusters&);
-template void apply(Gpu&, int64_t, const TakeLabels&);
-template void apply(Gpu&, int64_t, const WidenRows&);
-template void apply(Gpu&, int64_t, const WriteResults&);
-
-void move_rows(Gpu& gpu, const Rows& from, const Ids& from_index, const Rows& to,
-               const Ids& to_index, int64_t count) {
-  rows::move(gpu, count, from, rows::address(to.data) | to.stride, [=] __device__(int64_t i) {
-    return rows::Move{from.row(from_index.or_position(i)), to.row(to_index.or_position(i))};
-  });
-}
-
-void accumulate(Gpu& gpu, int64_t* sizes, int64_t count) {
-  scan_sizes(gpu, {count}, sizes, [=] __device__(int64_t i) { return sizes[i]; });
-}
-
-knn::Grouping group(Gpu& gpu, uint32_t* labels, int64_t count, int64_t limit) {
-  auto* positions = gpu.scratch().take<uint32_t>(count);
-  auto* offsets = gpu.scratch().take<int64_t>(limit + 1);
-  for_each(gpu, count, [=] __device__(int64_t i) { positions[i] = static_cast<uint32_t>(i); });
-  const Pairs<uint32_t> sorted =
-      sort_pairs<uint32_t>(gpu, {labels, positions}, count, bits_for(limit));
-  for_each(gpu, limit + 1,
-           [=] __device__(int64_t label) { offsets[label] = sorted.count_below(label, count); });
-  return {sorted.values, offsets};
-}
+GB_CUDA_STEP(knn::steps::AverageClusters);
+GB_CUDA_STEP(knn::steps::ClearNeighbours);
+GB_CUDA_STEP(knn::steps::CopyFinite);
+GB_CUDA_STEP(knn::steps::DrawSample);
+GB_CUDA_STEP(knn::steps::FindCentre);
+GB_CUDA_STEP(knn::steps::KeepOthers);
+GB_CUDA_STEP(knn::steps::ListSlots);
+GB_CUDA_STEP(knn::steps::Normalise);
+GB_CUDA_STEP(knn::steps::PlaceIds);
+GB_CUDA_STEP(knn::steps::ProbeOwnSegment);
+GB_CUDA_STEP(knn::steps::SplitClusters);
+GB_CUDA_STEP(knn::steps::TakeLabels);
+GB_CUDA_STEP(knn::steps::WidenRows);
+GB_CUDA_STEP(knn::steps::WriteResults);
 
 }  // namespace gb::cuda

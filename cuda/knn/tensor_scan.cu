@@ -53,7 +53,7 @@ __device__ tile::Stream open_list_item(const Operands& operands, const Coverage&
   const knn::Lists& lists = coverage.lists;
   const int64_t* offsets = coverage.pairing.offsets;
   const int64_t list =
-      last_reached(lists.count, [&](int64_t l) { return offsets[l] >> 32 <= item; });
+      warp_search(lists.count, [&](int64_t l) { return offsets[l] >> 32 <= item; });
   const auto pair_begin = static_cast<int32_t>(offsets[list]);
   const int pairs = static_cast<int32_t>(offsets[list + 1]) - pair_begin;
   const int query_tiles = (pairs + Shape::kQueries - 1) / Shape::kQueries;
@@ -190,7 +190,7 @@ template <class Element, class Shape, class Action>
 __global__ void __launch_bounds__(tile::kThreads, Shape::kBlocksPerMultiprocessor)
     scan_tiles(const __grid_constant__ Operands operands, const __grid_constant__ Coverage coverage,
                const __grid_constant__ Action action) {
-  follow_stream();
+  wait_for_prior_grid();
   __shared__ BlockQueries<Shape> queries;
   const bool listed = std::is_same_v<Action, WriteScores> && coverage.lists.count > 0;
   const int64_t items = listed ? coverage.pairing.offsets[coverage.lists.count] >> 32 : gridDim.x;

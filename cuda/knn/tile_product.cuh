@@ -1,6 +1,11 @@
 // Multiplies a stream of row tiles by one tile of queries on tensor cores (sm_80 and later).
 // Four warps work through 128-byte chunks that arrive by a three-stage asynchronous pipeline. Two
 // blocks share a multiprocessor, so one multiplies while the other looks at its products.
+//
+// A stage holds one chunk of each of the tile's rows and queries. All threads copy into it, and
+// each warp reads the part that Shape gives it. The one barrier for each chunk does two jobs: every
+// thread's copies for this stage have landed, and every warp has finished with the stage before it,
+// which is refilled next.
 #pragma once
 
 #include "cuda/knn/passes.cuh"

@@ -28,12 +28,6 @@ struct DeviceFaults {
   FaultChannel channel;
 };
 
-// Calls step(i, faults) for each i in [0, count).
-template <class Step>
-void for_each_checked(Gpu& gpu, int64_t count, Step step) {
-  for_each(gpu, count, [=, faults = DeviceFaults(gpu)] __device__(int64_t i) { step(i, faults); });
-}
-
 // For hot loops, which a call would cost their registers: holds a thread's first fault of one kind
 // until the loop is over.
 template <FaultKind kKind>

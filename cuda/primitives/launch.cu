@@ -21,10 +21,4 @@ void allow_all_shared_memory(const void* kernel) {
   allowed.emplace_back(kernel, device);
 }
 
-void fill_words(Gpu& gpu, void* data, uint32_t word, int64_t bytes) {
-  for_each(gpu, bytes / 16, [=] __device__(int64_t i) {
-    static_cast<uint4*>(data)[i] = {word, word, word, word};
-  });
-}
-
 }  // namespace gb::cuda

@@ -28,7 +28,7 @@ struct Shape {
 
 template <class Word, class Locate>
 __global__ void __launch_bounds__(kBlock) move_rows_kernel(Shape shape, Locate locate) {
-  follow_stream();
+  wait_for_prior_grid();
   const int64_t words = shape.rows * shape.row_words;
   for (int64_t tile = int64_t{blockIdx.x} * kTileWords; tile < words;
        tile += int64_t{gridDim.x} * kTileWords) {

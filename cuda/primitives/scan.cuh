@@ -3,7 +3,8 @@
 
 #include <type_traits>
 
-#include "cuda/primitives/chain.cuh"
+#include "cuda/primitives/for_each.cuh"
+#include "cuda/primitives/look_back.cuh"
 
 namespace gb::cuda {
 
@@ -46,9 +47,9 @@ __device__ int64_t advance(int64_t& sum, Size size) {
 
 template <int kItems, class Measure, class Emit, class Finish>
 __global__ void __launch_bounds__(kThreads)
-    scan_items(Count bound, Chain chain, const __grid_constant__ Measure measure,
+    scan_items(Count bound, LookBack look_back, const __grid_constant__ Measure measure,
                const __grid_constant__ Emit emit, const __grid_constant__ Finish finish) {
-  follow_stream();
+  wait_for_prior_grid();
   const int64_t count = bound.actual != nullptr ? *bound.actual : bound.most;
   const int64_t begin = int64_t{blockIdx.x} * kThreads * kItems;
   if (begin >= count && blockIdx.x > 0) return;
@@ -62,7 +63,7 @@ __global__ void __launch_bounds__(kThreads)
   int64_t within[kItems];
 #pragma unroll
   for (int u = 0; u < kItems; ++u) within[u] = advance(sum, size_of(items[u]));
-  const Offsets offsets = chain.place(blockIdx.x, sum, [] {});
+  const Offsets offsets = look_back.exclusive_sum(blockIdx.x, sum, [] {});
 #pragma unroll
   for (int u = 0; u < kItems; ++u) {
     if (first + u * kWarp < count) emit(first + u * kWarp, offsets.own + within[u], items[u]);
@@ -79,7 +80,7 @@ void running_sums(Gpu& gpu, Count count, Measure measure, Emit emit, Finish fini
   using namespace scan_detail;
   const int64_t tiles = std::max<int64_t>(ceil_div(count.most, kThreads * kItems), 1);
   launch(gpu, scan_items<kItems, Measure, Emit, Finish>, {tiles, kThreads}, count,
-         Chain(gpu, tiles), measure, emit, finish);
+         LookBack(gpu, tiles), measure, emit, finish);
 }
 
 // Sets offsets[0..count] to the running sums of size(i), which may read offsets[i].

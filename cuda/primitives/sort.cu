@@ -2,7 +2,7 @@
 
 #include <cub/device/device_radix_sort.cuh>
 
-#include "cuda/primitives/launch.cuh"
+#include "cuda/primitives/for_each.cuh"
 
 namespace gb::cuda {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/gpu.h"
+#include "runtime/search.h"
 
 namespace gb::cuda {
 
@@ -12,16 +13,7 @@ struct Pairs {
 
   // Among the first `count`, once they are sorted.
   __device__ int64_t count_below(uint64_t key, int64_t count) const {
-    int64_t low = 0;
-    while (low < count) {
-      const int64_t middle = (low + count) / 2;
-      if (keys[middle] < key) {
-        low = middle + 1;
-      } else {
-        count = middle;
-      }
-    }
-    return low;
+    return partition_point(count, [&](int64_t i) { return keys[i] < key; });
   }
 };
 

@@ -1,10 +1,15 @@
-// Copies to shared memory that hold no register, so that any number can be in flight.
+// Loads that hold no register, so that any number can be in flight.
 #pragma once
 
-#include "cuda/primitives/launch.cuh"
+#include "cuda/primitives/warp.cuh"
 
 namespace gb::cuda {
 
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// From global to shared memory.
 template <class Word>
 __device__ void stage(Word* to, const Word* from) {
 #if __CUDA_ARCH__ >= 800

@@ -1,10 +1,34 @@
-/* Statuses, element types and the array view.
+/* Statuses, element types and the array view, and the contract that every function keeps unless its
+ * own comment says otherwise.
  *
- * Conventions:
- * - A struct that starts with `struct_size` may grow at its end. Zero it, set `struct_size` to its
- *   sizeof, then set the fields you need: zero is always the default. NULL options mean defaults.
- * - Results go into the caller's buffers, which must not overlap each other or the inputs.
- * - Every `_free` accepts NULL and waits for the handle's pending work. */
+ * Structs. One that starts with `struct_size` may grow at its end. Zero it, set `struct_size` to
+ * its sizeof, then set the fields you need: zero is always the default, and NULL options mean
+ * defaults. The library touches nothing past `struct_size`, so a program works with later
+ * libraries. It works with earlier ones too, unless it sets a field that they lack. Other structs
+ * never change.
+ *
+ * Ownership. A call keeps no pointer that it was given, unless it says that it borrows. Results go
+ * into the caller's buffers, which must not overlap each other or the inputs. A new handle is the
+ * caller's to free, and is NULL after a failure. Every `_free` accepts NULL, and waits for the
+ * handle's pending work.
+ *
+ * Threads. Any thread may call any function. A context serves one call at a time; other handles
+ * serve many threads at once. A handle is freed only when no other call uses it.
+ *
+ * Errors. Each function lists its own. Besides, any may fail with
+ * GB_ERR_ARGUMENT: a pointer is NULL, or an array or option has a wrong dtype, shape, device or
+ * value. GB_ERR_UNSUPPORTED: a struct sets a field that needs a later library. GB_ERR_MEMORY,
+ * GB_ERR_CUDA or GB_ERR_INTERNAL, and with a context's interrupt, GB_ERR_CANCELLED. After a failure
+ * the outputs' content is unspecified, and every handle is still usable.
+ *
+ * Results of unknown size. Give such a call either arrays that may be too small, or an `allocate`
+ * function in its output struct. The call then sets the struct's counts to a guess, and calls
+ * allocate(out), which points the struct's arrays at that much memory and returns GB_OK. If the
+ * guess falls short, or its memory cannot be had (GB_ERR_MEMORY), the call asks again, and no
+ * longer uses the earlier arrays. Any other status ends the call with that status. In the end the
+ * counts are the result's. The memory stays the caller's. `allocate` runs on the calling thread,
+ * may be asked for no rows, and may call gbcore on another context. Guesses come from the context's
+ * earlier results, so calls that are alike seldom run twice. */
 #ifndef GBCORE_BASE_H
 #define GBCORE_BASE_H
 

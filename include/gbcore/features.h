@@ -1,7 +1,7 @@
 /* Feature rows by id, from tables in memory and from files.
  *
  * Ids may come in any order and may repeat. `out` has one row per id, and the source's dtype and
- * columns; extra rows are left alone. */
+ * columns; extra rows are left alone, and too few are GB_ERR_CAPACITY. */
 #ifndef GBCORE_FEATURES_H
 #define GBCORE_FEATURES_H
 
@@ -83,8 +83,11 @@ typedef struct gb_store_stats {
 } gb_store_stats;
 
 /* Opens a file of rows. Many threads may read a store at once, also after fork.
+ * GB_ERR_IO: the file cannot be opened or read.
+ * GB_ERR_NO_DEVICE: the GPU for a cache is absent.
  * GB_ERR_FILE: the content is truncated, malformed, or not an array of numbers. */
 GB_API gb_status gb_store_open(const char* path, const gb_store_options* options, gb_store** store);
+/* After every loader and flat index that borrows the store. Waits for its background reads. */
 GB_API void gb_store_free(gb_store* store);
 GB_API gb_status gb_store_get_info(const gb_store* store, gb_store_info* info);
 GB_API gb_status gb_store_get_stats(const gb_store* store, gb_store_stats* stats);
@@ -96,17 +99,20 @@ GB_API gb_status gb_store_read(gb_context* ctx, const gb_store* store, const gb_
                                const gb_array* out);
 
 /* Puts into each cache the first of these rows that fit it. With a GPU cache, `ctx` is on its GPU.
- */
+ * GB_ERR_RANGE, GB_ERR_IO: as in gb_store_read; the caches hold only whole rows. */
 GB_API gb_status gb_store_preload(gb_context* ctx, const gb_store* store, const gb_array* ids);
 
 /* Checks and copies the ids, then starts the same read in the background. `out` must stay valid
- * and unused until the request has finished; the context is free for other calls at once. */
+ * and unused until the request has finished; the context is free for other calls at once.
+ * GB_ERR_RANGE: an id is outside [0, rows); nothing was started. */
 GB_API gb_status gb_store_read_async(gb_context* ctx, const gb_store* store, const gb_array* ids,
                                      const gb_array* out, gb_request** request);
 
 /* Returns the read's status once it has finished; `out` is then ready on every stream. May be
  * repeated, from any thread. A negative timeout waits without limit.
- * GB_ERR_TIMEOUT: the read is still running. */
+ * GB_ERR_TIMEOUT: the read is still running.
+ * GB_ERR_CANCELLED, GB_ERR_IO: it has ended so, and `out` is partly written.
+ * GB_ERR_ARGUMENT: it was started before this process was forked. */
 GB_API gb_status gb_request_wait(gb_request* request, int64_t timeout_ms);
 
 /* Asks the read to stop, without waiting. It ends with GB_ERR_CANCELLED unless it finishes first.
@@ -124,7 +130,8 @@ typedef struct gb_save_options {
 } gb_save_options;
 
 /* Writes a host array as an .npy whose data starts at a multiple of 4,096 bytes. The path holds
- * either its old content or all of the new, whatever happens meanwhile. */
+ * either its old content or all of the new, whatever happens meanwhile.
+ * GB_ERR_IO: the file cannot be written. */
 GB_API gb_status gb_save_aligned(gb_context* ctx, const char* path, const gb_array* array,
                                  const gb_save_options* options);
 

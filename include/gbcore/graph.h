@@ -1,7 +1,7 @@
-/* Graphs in CSC form: column v lists the sources of the edges into v.
- *
- * A node id outside the graph is GB_ERR_RANGE. After any failure the outputs' content is
- * unspecified, unless a call says otherwise. Both back ends give the same bits. */
+/* Graphs in CSC form: column v lists the sources of the edges into v. Both back ends give the same
+ * bits. Every call that reads a graph may fail with
+ * GB_ERR_RANGE: a node id is outside the graph, as given or in a graph that was not validated.
+ * GB_ERR_ARGUMENT: a GPU cannot reach the graph's memory, or an unvalidated indptr is damaged. */
 #ifndef GBCORE_GRAPH_H
 #define GBCORE_GRAPH_H
 
@@ -35,7 +35,9 @@ typedef struct gb_graph_info {
  * GB_ERR_RANGE: an entry of indices is outside [0, num_src). */
 GB_API gb_status gb_graph_create(gb_context* ctx, const gb_array* indptr, const gb_array* indices,
                                  const gb_graph_options* options, gb_graph** graph);
+/* After every loader that borrows the graph. */
 GB_API void gb_graph_free(gb_graph* graph);
+/* The arrays in `info` are those that the graph borrows. */
 GB_API gb_status gb_graph_get_info(const gb_graph* graph, gb_graph_info* info);
 
 /* Where a CSC result goes. The rows of `indices` and `edge_ids` are their capacities.
@@ -46,6 +48,10 @@ typedef struct gb_csc_output {
   gb_array indices;  /* optional */
   gb_array edge_ids; /* optional */
   int64_t num_edges; /* set by the call */
+  /* Optional; see "Results of unknown size" in base.h. It gives `num_edges` rows to each per-edge
+   * output that is wanted, also to those in a select's `edge_data`. */
+  gb_status (*allocate)(struct gb_csc_output* out);
+  void* allocate_data; /* for `allocate` alone */
 } gb_csc_output;
 
 /* A per-edge array to carry through a select. Rows of 1, 2, 4, 8 or 16 bytes are the fastest. */
@@ -68,28 +74,35 @@ typedef struct gb_select_options {
 } gb_select_options;
 
 /* Column i of the result is column nodes[i] of the graph. Nodes may repeat; ids are not
- * relabelled. With no per-edge output, this only counts. */
+ * relabelled. With no per-edge output, this only counts.
+ * GB_ERR_CAPACITY: as gb_csc_output says.
+ * GB_ERR_ARGUMENT: `exact_size` is wrong, or comes with `out->allocate`. */
 GB_API gb_status gb_index_select(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
                                  const gb_select_options* options, gb_csc_output* out);
 
 /* The edges with both ends in `nodes`. Column i is nodes[i]; sources become positions in `nodes`
- * and keep their stored order. Takes up to 2^30 nodes.
+ * and keep their stored order.
+ * GB_ERR_CAPACITY: as gb_csc_output says.
+ * GB_ERR_UNSUPPORTED: there are more than 2^30 nodes.
  * GB_ERR_ARGUMENT: a node is repeated, or the graph is not square. */
 GB_API gb_status gb_subgraph(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
                              gb_csc_output* out);
 
-/* out[i] is the number of edges into nodes[i], or into node i if `nodes` is NULL. */
+/* out[i] is the number of edges into nodes[i], or into node i if `nodes` is NULL.
+ * GB_ERR_CAPACITY: `out` has fewer rows than that. */
 GB_API gb_status gb_in_degrees(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
                                const gb_array* out);
 
 /* out[e] is the column that holds edge e, or labels[column] if `labels` is not NULL.
- * `out` has exactly one entry per edge. */
+ * GB_ERR_ARGUMENT: indptr does not rise from 0 to the rows of `out`. */
 GB_API gb_status gb_indptr_to_coo(gb_context* ctx, const gb_array* indptr, const gb_array* labels,
                                   const gb_array* out);
 
 /* Sorts the edges src[e] -> dst[e] by destination, keeping their order otherwise. Edge ids are
  * the positions e. `out->indptr` has num_dst + 1 entries. Its scratch memory, 12 to 32 bytes per
- * edge, is given back before it returns. */
+ * edge, is given back before it returns.
+ * GB_ERR_RANGE: an entry of src or dst is outside its number of nodes.
+ * GB_ERR_CAPACITY: as gb_csc_output says. */
 GB_API gb_status gb_coo_to_csc(gb_context* ctx, const gb_array* src, const gb_array* dst,
                                int64_t num_src, int64_t num_dst, gb_csc_output* out);
 

@@ -76,28 +76,38 @@ typedef struct gb_search_output {
 
 /* Exactly one of `data` and `options->store` is given. Data in host memory or a file streams to a
  * GPU in tiles at each flat search, so it may be larger than the GPU's memory. An IVF index lives
- * on the context's device. Many threads may search an index at once. */
+ * on the context's device. Many threads may search an index at once.
+ * GB_ERR_IO: a read of the store failed.
+ * GB_ERR_UNSUPPORTED: an IVF index is given 2^31 rows or more at once. */
 GB_API gb_status gb_index_create(gb_context* ctx, const gb_array* data,
                                  const gb_index_options* options, gb_index** index);
 GB_API void gb_index_free(gb_index* index);
 GB_API gb_status gb_index_get_info(const gb_index* index, gb_index_info* info);
 
-/* Queries have the data's dtype and columns. */
+/* Queries have the data's dtype and columns.
+ * GB_ERR_ARGUMENT: the index is on another device than the context, or holds an id too wide for
+ * `out->ids`.
+ * GB_ERR_CAPACITY: an output has fewer rows than there are queries.
+ * GB_ERR_IO: a read of the store failed. */
 GB_API gb_status gb_index_search(gb_context* ctx, const gb_index* index, const gb_array* queries,
                                  const gb_search_options* options, gb_search_output* out);
 
-/* These two need an IVF index, and take turns with its other uses. A failed call changes nothing.
+/* These two take turns with the index's other uses. A failed call changes nothing.
  * Without `ids`, rows are numbered on from the count of rows ever added. Ids need not be distinct:
- * removing one removes all its rows, and an unknown one removes none. `removed` may be NULL. */
+ * removing one removes all its rows, and an unknown one removes none. `removed` may be NULL.
+ * GB_ERR_UNSUPPORTED: the index is flat, or 2^31 rows or more are added at once. */
 GB_API gb_status gb_index_add(gb_context* ctx, gb_index* index, const gb_array* rows,
                               const gb_array* ids);
 GB_API gb_status gb_index_remove(gb_context* ctx, gb_index* index, const gb_array* ids,
                                  int64_t* removed);
 
-/* Writes an IVF index to one file, replacing it atomically. Either back end can load it. */
+/* Writes an IVF index to one file, replacing it atomically. Either back end can load it.
+ * GB_ERR_IO: the file cannot be written; the old one is untouched.
+ * GB_ERR_UNSUPPORTED: the index is flat. */
 GB_API gb_status gb_index_save(gb_context* ctx, const gb_index* index, const char* path);
 
 /* Loads onto the context's device.
+ * GB_ERR_IO: the file cannot be opened or read.
  * GB_ERR_FILE: the file is damaged, or has a format version that this library does not know. */
 GB_API gb_status gb_index_load(gb_context* ctx, const char* path, gb_index** index);
 
@@ -109,7 +119,7 @@ typedef struct gb_knn_options {
   gb_array allow;        /* as in gb_search_options */
 } gb_knn_options;
 
-/* An exact search that keeps no index. */
+/* An exact search that keeps no index. It fails as gb_index_search does. */
 GB_API gb_status gb_knn(gb_context* ctx, const gb_array* data, const gb_array* queries,
                         const gb_knn_options* options, gb_search_output* out);
 
@@ -124,7 +134,7 @@ typedef struct gb_knn_graph_options {
 
 /* Column i of the result has the k nearest rows to row i other than i, nearest first, or as many as
  * there are. `out->indices` is required, and rows * k entries always suffice; it takes no edge ids.
- */
+ * GB_ERR_CAPACITY: as gb_csc_output says. */
 GB_API gb_status gb_knn_graph(gb_context* ctx, const gb_array* data, int64_t k,
                               const gb_knn_graph_options* options, gb_csc_output* out);
 

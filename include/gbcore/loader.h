@@ -102,21 +102,28 @@ typedef struct gb_loader_stats {
 } gb_loader_stats;
 
 /* Samples on the context's device, with its scratch limit; the context itself is
- * not kept. Copies the seeds, and borrows the graph, stores, tables and weights. A loader serves
- * one thread at a time, and only the process that made it. */
+ * not kept. Copies the options, seeds and excluded edges, and borrows the graph, stores, tables and
+ * edge weights. Every option is checked here. The loader serves only the process that made it: in a
+ * forked child its calls are GB_ERR_ARGUMENT, and freeing it or its batches does nothing.
+ * GB_ERR_RANGE: a seed or an excluded edge is outside the graph.
+ * GB_ERR_NO_DEVICE: `options->device` is absent. */
 GB_API gb_status gb_loader_create(gb_context* ctx, const gb_graph* graph, const gb_array* seeds,
                                   const gb_loader_options* options, gb_loader** loader);
 /* Batches that are still lent stay valid. */
 GB_API void gb_loader_free(gb_loader* loader);
 
-/* Stops what is running, and starts this epoch at that batch. */
+/* Stops what is running, and starts this epoch at that batch.
+ * GB_ERR_ARGUMENT: the epoch is negative, or has fewer batches. */
 GB_API gb_status gb_loader_start(gb_loader* loader, int64_t epoch, int64_t first_batch);
 /* Drops the batches that have not been handed out, and returns once the threads have ended. */
 GB_API gb_status gb_loader_stop(gb_loader* loader);
 
 /* Lends the next batch, or sets *batch to NULL at the epoch's end. A stage's failure is returned in
- * its batch's turn, and ends the epoch. A negative timeout waits without limit.
- * GB_ERR_TIMEOUT: the batch is not ready yet. */
+ * its batch's turn, and ends the epoch. A negative timeout waits without limit. Threads that
+ * ask at once each get another batch, and a stopped loader is at its end.
+ * GB_ERR_TIMEOUT: the batch is not ready yet.
+ * GB_ERR_CANCELLED: another thread stopped or restarted the loader during the wait.
+ * GB_ERR_ARGUMENT: the loader has never been started. */
 GB_API gb_status gb_loader_next(gb_loader* loader, int64_t timeout_ms, gb_batch** batch);
 GB_API gb_status gb_loader_get_stats(const gb_loader* loader, gb_loader_stats* stats);
 

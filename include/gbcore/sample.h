@@ -41,8 +41,9 @@ typedef struct gb_sample_options {
   uint64_t seed;
   int32_t disjoint; /* nonzero: each seed grows its own tree, which shares no node with another */
   int32_t reserved;
-  /* Optional edges to treat as absent, by id, by their ends, or both. By ends is faster: only the
-   * nodes in `exclude_dst` then have their whole lists read. */
+  /* Optional edges to treat as absent, by id, by their ends, or both. By ends is faster, since it
+   * affects only the nodes in `exclude_dst`. A uniform draw tries a few edges of a long list, and
+   * reads all of it only if most are excluded. */
   gb_array exclude_edge_ids;
   gb_array exclude_src;
   gb_array exclude_dst;
@@ -70,16 +71,24 @@ typedef struct gb_sample_output {
   int64_t num_nodes;      /* these three are set by the call */
   int64_t num_edges;
   int64_t num_offsets;
+  /* Optional; see "Results of unknown size" in base.h. It gives each array that is wanted the rows
+   * that those three counts say. */
+  gb_status (*allocate)(struct gb_sample_output* out);
+  void* allocate_data; /* for `allocate` alone */
 } gb_sample_output;
 
-/* A sample has under 2^31 nodes, and under 2^31 edges a hop. A rectangular graph takes one hop, and
- * its sources are never taken for seeds. On a GPU the call waits once, and once more for each hop
- * whose fanout is -1 or allows more than 2^25 edges. */
+/* A rectangular graph takes one hop, and its sources are never taken for seeds. On a GPU the call
+ * waits once, and once more for each hop whose fanout is -1 or allows more than 2^25 edges.
+ * GB_ERR_RANGE: a seed or an excluded edge is outside the graph.
+ * GB_ERR_CAPACITY: as gb_sample_output says.
+ * GB_ERR_UNSUPPORTED: the sample has 2^31 nodes or more, or that many edges in a hop. */
 GB_API gb_status gb_sample(gb_context* ctx, const gb_graph* graph, const gb_sample_input* input,
                            const gb_sample_options* options, gb_sample_output* out);
 
 /* `nodes` gets the seeds as given, then the other distinct ids in order of first appearance, and
- * local[i] is the first place of ids[i] in it. Ids must not be negative.
+ * local[i] is the first place of ids[i] in it.
+ * GB_ERR_RANGE: a seed or id is negative.
+ * GB_ERR_UNSUPPORTED: together they are 2^31 or more.
  * GB_ERR_CAPACITY: `nodes` is too small; *num_nodes is the size needed. */
 GB_API gb_status gb_relabel(gb_context* ctx, const gb_array* seeds, const gb_array* ids,
                             const gb_array* nodes, const gb_array* local, int64_t* num_nodes);
@@ -93,6 +102,7 @@ typedef struct gb_negative_options {
 } gb_negative_options;
 
 /* Fills `src` and `dst` with independent, uniform pairs of nodes.
+ * GB_ERR_RANGE: one of the given sources is outside the graph.
  * GB_ERR_ARGUMENT: the graph is so dense that 4,096 draws of one pair all met edges. */
 GB_API gb_status gb_negative_sample(gb_context* ctx, const gb_graph* graph,
                                     const gb_negative_options* options, const gb_array* src,

@@ -33,10 +33,6 @@ inline bool present(const gb_array& array) {
   return array.dtype != GB_DTYPE_NONE || array.data != nullptr;
 }
 
-inline Ids as_ids(const Rows& rows) {
-  return {rows.data, rows.count, static_cast<int>(rows.row_bytes), rows.memory};
-}
-
 std::string device_name(gb_device device);
 
 }  // namespace gb::api

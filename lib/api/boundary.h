@@ -69,14 +69,48 @@ Struct read_element(const Struct* array, int64_t i, const char* name) {
   return read_struct(element, name);
 }
 
-// A struct that the call writes into, which must reach at least to the end of its first version.
+// The caller's struct that a call both reads and writes. Only this touches it, and so keeps within
+// the size that the caller compiled.
 template <class Struct>
-Struct read_output(const Struct* out, size_t first_size) {
-  const Struct given = read_struct(&deref(out, "out"), "out");
-  require(given.struct_size >= first_size, "out->struct_size = ", given.struct_size,
-          ": set it to the struct's sizeof, which is ", sizeof(Struct));
-  return given;
-}
+class OutputStruct {
+ public:
+  // It must reach at least to the end of the last field of its first version.
+  OutputStruct(Struct* place, int64_t Struct::*first_last) : place_(&deref(place, "out")) {
+    read();
+    require(has(first_last), "out->struct_size = ", known_.struct_size,
+            ": set it to the struct's sizeof, which is ", sizeof(Struct));
+  }
+
+  // A copy, in which fields that the caller lacks are zero.
+  const Struct& operator*() const { return known_; }
+  const Struct* operator->() const { return &known_; }
+
+  template <class Field>
+  void set(Field Struct::*field, Field value) {
+    known_.*field = value;
+    if (has(field)) place_->*field = value;
+  }
+
+  // Has the caller provide the arrays for the counts that are set.
+  void allocate() {
+    const gb_status status = known_.allocate(place_);
+    if (status != GB_OK) fail(status, "out->allocate could not provide the outputs");
+    read();
+  }
+
+ private:
+  void read() { known_ = read_struct(place_, "out"); }
+
+  template <class Field>
+  bool has(Field Struct::*field) const {
+    const auto* end = reinterpret_cast<const char*>(&(known_.*field) + 1);
+    return static_cast<uint64_t>(end - reinterpret_cast<const char*>(&known_)) <=
+           known_.struct_size;
+  }
+
+  Struct* place_;
+  Struct known_;
+};
 
 // Fills as much of a struct as its caller knows, and zeroes what this version does not.
 template <class Struct>

@@ -1,33 +1,38 @@
-// One call on a context. It makes the GPU current, finds out where each array really is, stages
-// those that the back end cannot reach, and leaves no work behind if it ends by an exception.
+// One call of the C API on a context. It finds out where each array really is, and stages those
+// that the back end cannot reach.
 #pragma once
 
 #include "api/arrays.h"
 #include "api/boundary.h"
+#include "runtime/backend.h"
 
 namespace gb::api {
 
-class Call {
+// The array where it is, as a call on `device` finds it. Pageable memory is let through.
+Rows located(const Argument& array, gb_device device);
+
+class Call : public Backend {
  public:
-  explicit Call(gb_context* ctx);
-  Call(const Call&) = delete;
-  ~Call();
+  explicit Call(gb_context* ctx) : Backend(deref(ctx, "ctx")), scope_(*ctx) {}
 
-  Context& context() const { return ctx_; }
-  bool on_gpu() const { return ctx_.on_gpu(); }
-  Gpu& gpu() const { return ctx_.gpu(); }
-
-  // The array where it is, with its kind of memory filled in. Pageable memory is let through.
-  Rows located(const Argument& array) const;
+  Rows located(const Argument& array) const { return api::located(array, context().device()); }
   // A graph or table, which is too large to copy and so must be within the back end's reach.
   Rows resident(const Argument& array) const;
   Rows input(const Argument& array);
-  Rows host_input(const Argument& array);
+  Rows host_input(const Argument& array) const { return on_host(located(array)); }
   // With `filled`, the call fills only as many rows as that says by the time it finishes.
   Rows output(const Argument& array, const int64_t* filled = nullptr);
+  // For a call that starts again with other outputs.
+  void drop_outputs() { staged_outputs_ = nullptr; }
 
   Ids input_ids(const gb_array* array, const char* name) {
     return as_ids(input(Argument(array, name).vector_of_ids()));
+  }
+  Ids optional_ids(const gb_array& array, const char* name) {
+    return present(array) ? input_ids(&array, name) : Ids{};
+  }
+  Ids host_ids(const gb_array* array, const char* name) const {
+    return as_ids(host_input(Argument(array, name).vector_of_ids()));
   }
 
   // Lets the call return without waiting, if the context and its arrays allow. Comes after the last
@@ -36,10 +41,10 @@ class Call {
   bool deferred() const { return deferred_; }
 
   // For a one-off, whose scratch memory the context should not keep.
-  void forget_scratch() { forget_scratch_ = true; }
+  void forget_scratch() { scope_.forget_scratch(); }
 
-  // The number of edges that the GPU back end has counted.
-  int64_t wait_for_count();
+  // Waits for all on the stream, also the caller's own work, so that other streams may follow.
+  void drain_stream() const;
   void finish();
 
  private:
@@ -50,15 +55,10 @@ class Call {
     StagedOutput* next;
   };
 
-  Rows device_twin(const Rows& rows);
-
-  Context& ctx_;
-  cuda::DeviceScope device_scope_;
-  InterruptScope interrupt_scope_;
+  CallScope scope_;
   StagedOutput* staged_outputs_ = nullptr;
   bool staged_ = false;
   bool deferred_ = false;
-  bool forget_scratch_ = false;
 };
 
 }  // namespace gb::api

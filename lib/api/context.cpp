@@ -32,7 +32,7 @@ gb_status gb_context_set_stream(gb_context* ctx, void* stream) {
   return guard([&] {
     const Call call(ctx);
     require(call.on_gpu() || stream == nullptr, "a CPU context takes no stream");
-    if (call.on_gpu()) call.gpu().set_stream(stream);
+    if (call.on_gpu()) call.context().gpu().set_stream(stream);
   });
 }
 
@@ -59,7 +59,7 @@ gb_status gb_context_set_deferred(gb_context* ctx, int32_t deferred) {
 gb_status gb_context_synchronize(gb_context* ctx) {
   return guard([&] {
     const Call call(ctx);
-    if (call.on_gpu()) call.gpu().synchronize();
+    if (call.on_gpu()) call.context().gpu().synchronize();
   });
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "api/call.h"
-#include "cuda/features/features.h"
 #include "features/gather.h"
 #include "io/npy.h"
 
@@ -29,7 +28,7 @@ ReadArguments bind_read(Call& call, const gb_store* store, const gb_array* ids,
                                      .with_rows_like(layout.dtype, layout.cols, "the store")
                                      .first(wanted.rows.count));
   // The host writes pinned memory at once, but work on the stream may still be reading it.
-  if (rows.pinned()) call.gpu().wait();
+  if (rows.pinned()) call.drain_stream();
   return {wanted, rows};
 }
 
@@ -56,11 +55,7 @@ gb_status gb_gather(gb_context* ctx, const gb_array* table, const gb_array* ids,
                                     .with_rows_like(source.dtype, source.cols, "table")
                                     .first(wanted.count));
     call.allow_deferral();
-    if (call.on_gpu()) {
-      cuda::gather(call.gpu(), from, wanted, to);
-    } else {
-      features::gather(call.context().threads(), from, wanted, to);
-    }
+    features::gather(call, from, wanted, to);
     call.finish();
   });
 }
@@ -104,7 +99,7 @@ gb_status gb_store_preload(gb_context* ctx, const gb_store* store, const gb_arra
   return guard([&] {
     Call call(ctx);
     call.forget_scratch();
-    const Ids wanted = as_ids(call.host_input(Argument(ids, "ids").vector_of_ids()));
+    const Ids wanted = call.host_ids(ids, "ids");
     deref(store, "store").preload(call.context(), wanted);
   });
 }

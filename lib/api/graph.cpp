@@ -1,10 +1,9 @@
 #include "api/graph.h"
 
-#include <cstddef>
-
-#include "cuda/graph/graph.h"
+#include "api/results.h"
 #include "graph/graph.h"
 #include "graph/node_map.h"
+#include "graph/size_hints.h"
 
 using namespace gb;
 using namespace gb::api;
@@ -18,40 +17,13 @@ Csc bind_graph(const Call& call, const gb_graph* graph, GraphParts parts) {
   const auto bind = [&](const gb_array& array, const char* name) {
     return as_ids(call.resident(Argument(&array, name)));
   };
-  Csc csc{
-      bind(info.indptr, "the graph's indptr"), {}, {}, info.num_src, info.num_dst, info.num_edges};
-  if (parts != GraphParts::kIndptr) csc.indices = bind(info.indices, "the graph's indices");
+  Csc csc{.num_src = info.num_src, .num_dst = info.num_dst, .num_edges = info.num_edges};
+  if (parts >= GraphParts::kIndptr) csc.indptr = bind(info.indptr, "the graph's indptr");
+  if (parts >= GraphParts::kStructure) csc.indices = bind(info.indices, "the graph's indices");
   if (parts == GraphParts::kWithEdgeIds && present(info.edge_ids)) {
     csc.edge_ids = bind(info.edge_ids, "the graph's edge_ids");
   }
   return csc;
-}
-
-CscResult::CscResult(Call& call, gb_csc_output* out, int64_t columns)
-    : call_(call), out_(deref(out, "out")) {
-  const gb_csc_output given =
-      read_output(out, offsetof(gb_csc_output, num_edges) + sizeof given.num_edges);
-  out_.num_edges = 0;
-  buffers_.indptr = as_ids(
-      call.output(Argument(&given.indptr, "out->indptr").vector_of_ids().first(columns + 1)));
-  if (present(given.indices)) {
-    buffers_.indices =
-        as_ids(add_per_edge(Argument(&given.indices, "out->indices").vector_of_ids()));
-  }
-  if (present(given.edge_ids)) {
-    buffers_.edge_ids =
-        as_ids(add_per_edge(Argument(&given.edge_ids, "out->edge_ids").vector_of_ids()));
-  }
-}
-
-Rows CscResult::add_per_edge(const Argument& array) {
-  buffers_.capacity = std::min(buffers_.capacity, array.rows.count);
-  return call_.output(array, &out_.num_edges);
-}
-
-void CscResult::set_size(int64_t edges) {
-  out_.num_edges = edges;
-  buffers_.check_size(edges, ThrowFaults{});
 }
 
 }  // namespace gb::api
@@ -60,14 +32,6 @@ namespace {
 
 GraphParts parts_for(const graph::CscOutput& out) {
   return out.edge_ids.present() ? GraphParts::kWithEdgeIds : GraphParts::kStructure;
-}
-
-void validate(Call& call, const Csc& csc) {
-  if (call.on_gpu()) {
-    cuda::validate(call.gpu(), csc);
-  } else {
-    graph::validate(call.context(), csc);
-  }
 }
 
 const Argument& as_indptr(const Argument& array) {
@@ -118,9 +82,9 @@ gb_status gb_graph_create(gb_context* ctx, const gb_array* indptr, const gb_arra
     const int64_t num_src = given.num_src == 0 ? num_dst : std::max<int64_t>(given.num_src, 0);
     const gb_graph handle{{0, num_src, num_dst, num_edges, *indptr, *indices, given.edge_ids}};
     const Csc csc = bind_graph(call, &handle, GraphParts::kWithEdgeIds);
-    if (given.validate != GB_NO) validate(call, csc);
+    if (given.validate != GB_NO) graph::validate(call, csc);
     // Also without a check: other streams may use the graph as soon as this returns.
-    if (call.on_gpu()) call.gpu().wait();
+    call.drain_stream();
     made = new gb_graph(handle);
   });
 }
@@ -142,26 +106,21 @@ gb_status gb_index_select(gb_context* ctx, const gb_graph* graph, const gb_array
     graph::SelectJob job;
     job.nodes = call.input_ids(nodes, "nodes");
     CscResult result(call, out, job.nodes.count);
-    job.graph = bind_graph(call, graph, parts_for(result.buffers()));
-    job.columns = bind_columns(call, job.graph, given, result);
+    require(given.exact_size == 0 || !result.allocates(), "exact_size takes no out->allocate");
+    job.graph = bind_graph(call, graph, GraphParts::kSizes);
     job.max_pinned_threads = given.max_pinned_threads;
-    if (given.exact_size != 0) {
-      require(result.buffers().wants_edges(), "exact_size needs a per-edge output");
-      result.buffers().exact = true;
-      call.allow_deferral();
-    }
-    job.out = result.buffers();
-    job.out.exact = call.deferred();  // A call that waits checks the size itself.
-
-    int64_t edges = job.out.capacity;
-    if (call.on_gpu()) {
-      cuda::select(call.gpu(), job);
-      if (!call.deferred()) edges = call.wait_for_count();
-    } else {
-      edges = graph::select(call.context(), job);
-    }
-    result.set_size(edges);
-    call.finish();
+    fill_result(call, result, graph::select_hint(job.graph, job.nodes.count), [&] {
+      job.graph = bind_graph(call, graph, parts_for(result.buffers()));
+      job.columns = bind_columns(call, job.graph, given, result);
+      if (given.exact_size != 0) {
+        require(result.buffers().wants_edges(), "exact_size needs a per-edge output");
+        result.buffers().exact = true;
+        call.allow_deferral();
+      }
+      job.out = result.buffers();
+      job.out.exact = call.deferred();  // A call that waits checks the size itself.
+      return ResultSize{.edges = graph::select(call, job)};
+    });
   });
 }
 
@@ -174,15 +133,13 @@ gb_status gb_subgraph(gb_context* ctx, const gb_graph* graph, const gb_array* no
     }
     const Ids ids = call.input_ids(nodes, "nodes");
     CscResult result(call, out, ids.count);
-    const Csc csc = bind_graph(call, graph, parts_for(result.buffers()));
+    const Csc csc = bind_graph(call, graph, GraphParts::kSizes);
     require(csc.num_src == csc.num_dst, "a subgraph needs a square graph, but this one has ",
             csc.num_src, " sources and ", csc.num_dst, " destinations");
-    if (call.on_gpu()) cuda::subgraph(call.gpu(), csc, ids, result.buffers());
-    const int64_t edges = call.on_gpu()
-                              ? call.wait_for_count()
-                              : graph::subgraph(call.context(), csc, ids, result.buffers());
-    result.set_size(edges);
-    call.finish();
+    fill_result(call, result, graph::subgraph_hint(csc, ids.count), [&] {
+      const Csc bound = bind_graph(call, graph, parts_for(result.buffers()));
+      return ResultSize{.edges = graph::subgraph(call, bound, ids, result.buffers())};
+    });
   });
 }
 
@@ -193,36 +150,24 @@ gb_status gb_in_degrees(gb_context* ctx, const gb_graph* graph, const gb_array* 
     const Csc csc = bind_graph(call, graph, GraphParts::kIndptr);
     const Ids ids = nodes != nullptr ? call.input_ids(nodes, "nodes") : Ids{nullptr, csc.num_dst};
     const Ids degrees = as_ids(call.output(Argument(out, "out").vector_of_ids().first(ids.count)));
-    if (call.on_gpu()) {
-      cuda::in_degrees(call.gpu(), csc, ids, degrees);
-    } else {
-      graph::in_degrees(call.context(), csc, ids, degrees);
-    }
+    graph::in_degrees(call, csc, ids, degrees);
     call.finish();
   });
 }
 
-// A select of every column, whose one per-edge output is the column's label.
 gb_status gb_indptr_to_coo(gb_context* ctx, const gb_array* indptr, const gb_array* labels,
                            const gb_array* out) {
   return guard([&] {
     Call call(ctx);
-    graph::SelectJob job;
-    job.graph.indptr = as_ids(call.input(as_indptr(Argument(indptr, "indptr"))));
-    job.graph.num_dst = job.nodes.count = job.graph.indptr.count - 1;
-    EdgeColumn column{EdgeColumn::kLabels, {}, call.output(Argument(out, "out").vector_of_ids())};
+    const Ids offsets = as_ids(call.input(as_indptr(Argument(indptr, "indptr"))));
+    const Ids columns = as_ids(call.output(Argument(out, "out").vector_of_ids()));
+    Rows names;
     if (labels != nullptr) {
-      column.from = call.input(
-          Argument(labels, "labels").vector_of_ids().with_rows(job.nodes.count, "one per column"));
+      names = call.input(Argument(labels, "labels")
+                             .vector_of_ids()
+                             .with_rows(offsets.count - 1, "one per column"));
     }
-    job.graph.num_edges = job.out.capacity = column.to.count;
-    job.columns = {&column, 1};
-    validate(call, job.graph);
-    if (call.on_gpu()) {
-      cuda::select(call.gpu(), job);
-    } else {
-      graph::select(call.context(), job);
-    }
+    graph::indptr_to_coo(call, offsets, names, columns);
     call.finish();
   });
 }
@@ -238,12 +183,11 @@ gb_status gb_coo_to_csc(gb_context* ctx, const gb_array* src, const gb_array* ds
     const Ids destinations = as_ids(call.input(
         Argument(dst, "dst").vector_of_ids().with_rows(sources.count, "as many as src")));
     CscResult result(call, out, num_dst);
-    result.set_size(sources.count);
-    if (call.on_gpu()) {
-      cuda::coo_to_csc(call.gpu(), sources, destinations, num_src, num_dst, result.buffers());
-    } else {
-      graph::coo_to_csc(call.context(), sources, destinations, num_src, num_dst, result.buffers());
-    }
-    call.finish();
+    const ResultSize size{.edges = sources.count};
+    fill_result(call, result, SizeHint::filling(size), [&] {
+      result.set_size(size, true);
+      graph::coo_to_csc(call, sources, destinations, num_src, num_dst, result.buffers());
+      return size;
+    });
   });
 }

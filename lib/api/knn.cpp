@@ -1,18 +1,15 @@
-#include <cstddef>
 #include <memory>
 
 #include "api/features.h"
-#include "api/graph.h"
 #include "api/index.h"
+#include "api/results.h"
 #include "knn/flat.h"
-#include "knn/ivf.h"
+#include "knn/indexes.h"
 #include "knn/knn_graph.h"
-#include "knn/tiles.h"
 #include "runtime/dtype.h"
 
 using namespace gb;
 using namespace gb::api;
-using knn::IvfIndex;
 using knn::Source;
 using knn::Vectors;
 using knn::Worker;
@@ -50,29 +47,18 @@ Source bind_source(const Call& call, const gb_array* data, const gb_store* store
           }};
 }
 
-gb_device device_of(const Call& call, const Source& source) {
-  const bool on_device = source.vectors.rows.memory == GB_MEMORY_DEVICE;
-  return on_device ? call.context().device() : GB_DEVICE_CPU;
-}
-
 gb_metric checked_metric(gb_metric metric) {
   require(knn::is_metric(metric), "metric = ", metric, " is not a gb_metric");
   return metric;
 }
 
-void require_reach(const Call& call, const gb_index_info& index) {
-  const bool streams = index.kind == GB_INDEX_FLAT && index.device == GB_DEVICE_CPU;
-  require(streams || index.device == call.context().device(), "the index is on ",
-          device_name(index.device), ", but the call runs on ",
-          device_name(call.context().device()), ": move one of them");
-}
-
-IvfIndex& as_ivf(const Call& call, const IndexUse& use, const char* action) {
-  auto* ivf = dynamic_cast<IvfIndex*>(&use.index());
-  if (ivf == nullptr)
-    fail(GB_ERR_UNSUPPORTED, "a flat index borrows its rows, and cannot ", action);
-  require_reach(call, ivf->info());
-  return *ivf;
+template <class Index>
+Index& within_reach(const Call& call, Index& index) {
+  if (!index.serves(call.context().device())) {
+    fail(GB_ERR_ARGUMENT, "the index is on ", device_name(index.info().device),
+         ", but the call runs on ", device_name(call.context().device()), ": move one of them");
+  }
+  return index;
 }
 
 knn::Allow bind_allow(Call& call, const gb_array& given, int64_t id_limit) {
@@ -90,70 +76,44 @@ knn::Allow bind_allow(Call& call, const gb_array& given, int64_t id_limit) {
 
 void search(Call& call, const knn::Index& index, const gb_array* queries, const gb_array& allow,
             int64_t n_probes, gb_search_output* out) {
-  const gb_index_info about = index.info();
-  require_reach(call, about);
-  const gb_search_output given =
-      read_output(out, offsetof(gb_search_output, plain_scans) + sizeof given.plain_scans);
+  const gb_index_info about = within_reach(call, index).info();
+  OutputStruct given(out, &gb_search_output::plain_scans);
   const Argument wanted(queries, "queries");
   require_like(wanted, about);
-  const Argument ids(&given.ids, "out->ids");
+  const Argument ids(&given->ids, "out->ids");
   require(ids.cols > 0, "k = 0: out->ids needs a column for each neighbour");
   require(ids.dtype == GB_INT64 || ids.dtype == GB_INT32 || ids.dtype == GB_UINT32, "out->ids is ",
           describe(ids.dtype).name, ", but must be int64, int32 or uint32");
   const int64_t most_ids = ids.dtype == GB_INT32 ? int64_t{1} << 31 : UINT32_MAX;
   require(ids.dtype == GB_INT64 || about.id_limit <= most_ids, "the index holds id ",
           about.id_limit - 1, ", which does not fit ", describe(ids.dtype).name);
-  const Argument distances(&given.distances, "out->distances");
+  const Argument distances(&given->distances, "out->distances");
   distances.with_rows_like(distances.dtype == GB_FLOAT64 ? GB_FLOAT64 : GB_FLOAT32, ids.cols,
                            "the result");
 
   const int64_t count = wanted.rows.count;
   const knn::Search request{{call.input(wanted.aligned()), about.dtype, about.dims},
-                            bind_allow(call, allow, about.id_limit),
-                            n_probes,
+                            {bind_allow(call, allow, about.id_limit), n_probes},
                             ids.cols,
                             call.output(distances.aligned().first(count)),
                             call.output(ids.aligned().first(count))};
-  if (call.on_gpu()) call.gpu().counts()[cuda::kPlainScanCount] = 0;
+  if (call.on_gpu()) call.context().gpu().counts().plain_scans = 0;
   index.search(Worker(call.context()), request);
   call.finish();
-  out->plain_scans = call.on_gpu() ? call.gpu().counts()[cuda::kPlainScanCount] : 0;
+  given.set(&gb_search_output::plain_scans,
+            call.on_gpu() ? call.context().gpu().counts().plain_scans : 0);
 }
 
 // In host memory; absent if NULL.
 Ids bind_row_ids(Call& call, const gb_array* ids, const Source& rows) {
-  const int64_t count = rows.vectors.count();
-  if (count > IvfIndex::kMostRowsAtOnce) {
-    fail(GB_ERR_UNSUPPORTED, count,
-         " rows are more than an index takes at once: add them in parts");
-  }
   if (ids == nullptr) return {};
-  return as_ids(
-      call.host_input(Argument(ids, "ids").vector_of_ids().with_rows(count, "one for each row")));
-}
-
-std::unique_ptr<IvfIndex> build_ivf(Call& call, const Source& source,
-                                    const gb_index_options& options) {
-  const int64_t rows = source.vectors.count();
-  require(options.n_lists >= 1 && options.n_lists <= rows, "n_lists = ", options.n_lists,
-          ", but must be from 1 to the ", rows, " rows");
-  require(options.train_rows >= 0, "train_rows = ", options.train_rows, " is negative");
-  require(options.iterations >= 0, "iterations = ", options.iterations, " is negative");
-  const Ids ids = bind_row_ids(call, present(options.ids) ? &options.ids : nullptr, source);
-  call.forget_scratch();
-  const Worker worker(call.context());
-  Buffer copy;
-  const Vectors data = make_resident(worker, source, copy);
-  auto index = std::make_unique<IvfIndex>(
-      worker, data, options.n_lists,
-      knn::Training{options.metric, options.seed, options.train_rows, options.iterations});
-  index->add(worker, data, ids);
-  return index;
+  return as_ids(call.host_input(
+      Argument(ids, "ids").vector_of_ids().with_rows(rows.vectors.count(), "one for each row")));
 }
 
 std::vector<int64_t> read_segments(Call& call, const gb_array& given, int64_t rows) {
-  if (!present(given)) return {};
-  auto offsets = to_vector(as_ids(call.host_input(Argument(&given, "segments").vector_of_ids())));
+  if (!present(given)) return {0, rows};
+  auto offsets = to_vector(call.host_ids(&given, "segments"));
   require(!offsets.empty() && offsets.front() == 0 && offsets.back() == rows &&
               std::ranges::is_sorted(offsets),
           "segments must rise from 0 to the ", rows, " rows");
@@ -171,18 +131,11 @@ gb_status gb_index_create(gb_context* ctx, const gb_array* data, const gb_index_
     require(given.reserved == 0, "options has a nonzero reserved field");
     checked_metric(given.metric);
     const Source source = bind_source(call, data, given.store);
+    const Ids ids = bind_row_ids(call, present(given.ids) ? &given.ids : nullptr, source);
+    if (given.kind != GB_INDEX_FLAT) call.forget_scratch();
     auto handle = std::make_unique<gb_index>();
-    if (given.kind == GB_INDEX_IVF_FLAT) {
-      handle->index = build_ivf(call, source, given);
-    } else {
-      require(given.kind == GB_INDEX_FLAT, "kind = ", given.kind, " is not a gb_index_kind");
-      require(!present(given.ids) && given.n_lists == 0 && given.train_rows == 0 &&
-                  given.iterations == 0,
-              "ids, n_lists, train_rows and iterations do not apply to a flat index");
-      handle->index = std::make_unique<knn::FlatIndex>(Worker(call.context()), source,
-                                                       device_of(call, source), given.metric, true);
-    }
-    if (call.on_gpu()) call.gpu().wait();
+    handle->index = knn::create_index(Worker(call.context()), source, ids, given);
+    call.drain_stream();
     made = handle.release();
   });
 }
@@ -212,8 +165,8 @@ gb_status gb_knn(gb_context* ctx, const gb_array* data, const gb_array* queries,
     const gb_knn_options given = read_struct(options, "options");
     require(given.reserved == 0, "options has a nonzero reserved field");
     const Source source = bind_source(call, data, given.store);
-    const knn::FlatIndex index(Worker(call.context()), source, device_of(call, source),
-                               checked_metric(given.metric), false);
+    const knn::FlatIndex index(Worker(call.context()), source, checked_metric(given.metric),
+                               knn::FlatIndex::Life::kOneSearch);
     search(call, index, queries, given.allow, 0, out);
   });
 }
@@ -223,14 +176,11 @@ gb_status gb_index_add(gb_context* ctx, gb_index* index, const gb_array* rows,
   return guard([&] {
     const IndexUse use(index, IndexUse::kChange);
     Call call(ctx);
-    IvfIndex& ivf = as_ivf(call, use, "add to them");
+    knn::Index& changed = within_reach(call, use.index());
     const Argument added(rows, "rows");
-    require_like(added, ivf.info());
+    require_like(added, changed.info());
     const Source source = bind_source(call, added);
-    const Ids given_ids = bind_row_ids(call, ids, source);
-    const Worker worker(call.context());
-    Buffer copy;
-    ivf.add(worker, make_resident(worker, source, copy), given_ids);
+    changed.add(Worker(call.context()), source, bind_row_ids(call, ids, source));
   });
 }
 
@@ -238,9 +188,8 @@ gb_status gb_index_remove(gb_context* ctx, gb_index* index, const gb_array* ids,
   return guard([&] {
     const IndexUse use(index, IndexUse::kChange);
     Call call(ctx);
-    IvfIndex& ivf = as_ivf(call, use, "remove any");
-    const Ids unwanted = as_ids(call.host_input(Argument(ids, "ids").vector_of_ids()));
-    const int64_t count = ivf.remove(Worker(call.context()), unwanted);
+    const int64_t count =
+        within_reach(call, use.index()).remove(Worker(call.context()), call.host_ids(ids, "ids"));
     if (removed != nullptr) *removed = count;
   });
 }
@@ -250,7 +199,7 @@ gb_status gb_index_save(gb_context* ctx, const gb_index* index, const char* path
     const IndexUse use(index, IndexUse::kRead);
     Call call(ctx);
     call.forget_scratch();
-    as_ivf(call, use, "be saved: save the rows").save(Worker(call.context()), &deref(path, "path"));
+    within_reach(call, use.index()).save(Worker(call.context()), &deref(path, "path"));
   });
 }
 
@@ -258,7 +207,7 @@ gb_status gb_index_load(gb_context* ctx, const char* path, gb_index** index) {
   return guard([&] {
     gb_index*& made = new_handle(index, "index");
     const Call call(ctx);
-    made = new gb_index{std::make_unique<IvfIndex>(Worker(call.context()), &deref(path, "path"))};
+    made = new gb_index{knn::load_index(Worker(call.context()), &deref(path, "path"))};
   });
 }
 
@@ -269,20 +218,19 @@ gb_status gb_knn_graph(gb_context* ctx, const gb_array* data, int64_t k,
     const gb_knn_graph_options given = read_struct(options, "options");
     require(given.reserved == 0, "options has a nonzero reserved field");
     require(k > 0, "k = ", k, " is not positive");
+    checked_metric(given.metric);
     const Source source = bind_source(call, Argument(data, "data"));
     const int64_t rows = source.vectors.count();
     const std::vector<int64_t> segments = read_segments(call, given.segments, rows);
+    const int64_t most_edges = knn::most_knn_edges(segments, k);
     CscResult result(call, out, rows);
-    const graph::CscOutput& csc = result.buffers();
-    require(csc.indices.present() && !csc.edge_ids.present(),
-            "a kNN graph needs out->indices, and has no out->edge_ids");
-    require(csc.indices.holds(rows - 1), "out->indices is int32, but there are ", rows, " rows");
-    const Worker worker(call.context());
-    Buffer copy;
-    const int64_t edges =
-        build_knn_graph(worker, make_resident(worker, source, copy), checked_metric(given.metric),
-                        k, segments, csc.indptr, csc.indices);
-    result.set_size(edges);
-    call.finish();
+    fill_result(call, result, SizeHint::filling({.edges = most_edges}), [&] {
+      const graph::CscOutput& csc = result.buffers();
+      require(csc.indices.present() && !csc.edge_ids.present(),
+              "a kNN graph needs out->indices, and has no out->edge_ids");
+      require(csc.indices.holds(rows - 1), "out->indices is int32, but there are ", rows, " rows");
+      return ResultSize{.edges = build_knn_graph(Worker(call.context()), source, given.metric, k,
+                                                 segments, csc.indptr, csc.indices)};
+    });
   });
 }

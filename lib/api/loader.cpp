@@ -1,7 +1,8 @@
+#include <algorithm>
 #include <cmath>
 
 #include "api/features.h"
-#include "api/graph.h"
+#include "api/sampling.h"
 #include "loader/pipeline.h"
 
 using namespace gb;
@@ -16,11 +17,11 @@ namespace {
 
 constexpr int kMostPrefetch = 1024;
 
-std::vector<int64_t> copy_ids(Call& call, const gb_array& given, const char* name,
-                              int64_t nodes = INT64_MAX) {
+std::vector<int64_t> copy_nodes(Call& call, const gb_array& given, const char* name,
+                                int64_t nodes) {
   if (!present(given)) return {};
-  auto ids = to_vector(as_ids(call.host_input(Argument(&given, name).vector_of_ids())));
-  for (size_t i = 0; nodes != INT64_MAX && i < ids.size(); ++i) {
+  auto ids = to_vector(call.host_ids(&given, name));
+  for (size_t i = 0; i < ids.size(); ++i) {
     if (in_range(ids[i], nodes)) continue;
     fail(GB_ERR_RANGE, name, "[", i, "] = ", ids[i], " is outside the graph, which has ", nodes,
          " nodes");
@@ -36,14 +37,19 @@ loader::NodeWeights copy_weights(Call& call, const gb_array& given, const char* 
       .aligned()
       .with_rows(nodes, "one per node");
   const Rows rows = call.host_input(weights);
-  loader::NodeWeights copy;
-  double total = 0;
+  loader::NodeWeights copy{std::vector<double>(nodes)};
+  double largest = 0;
   for (int64_t i = 0; i < nodes; ++i) {
-    const double weight = *reinterpret_cast<const double*>(rows.row(i));
-    require(weight >= 0, name, "[", i, "] = ", weight, " is negative or not a number");
-    copy.totals.push_back(total += weight);
+    const double weight = copy.totals[i] = *reinterpret_cast<const double*>(rows.row(i));
+    require(weight >= 0 && std::isfinite(weight), name, "[", i, "] = ", weight,
+            " is negative or not finite");
+    largest = std::max(largest, weight);
   }
-  require(std::isnormal(total), name, " sums to ", total, ", so nothing can be drawn");
+  require(largest > 0, name, " sums to 0, so nothing can be drawn");
+  // Scaled by a power of two, so that tiny weights keep their precision and huge ones a finite sum.
+  const int exponent = std::ilogb(largest);
+  double total = 0;
+  for (double& weight : copy.totals) weight = total += std::scalbn(weight, -exponent);
   return copy;
 }
 
@@ -78,65 +84,93 @@ gb_loader_options with_defaults(gb_loader_options options) {
   return options;
 }
 
-void copy_sampling(Call& call, const gb_sample_options* given, Recipe& recipe) {
-  gb_sample_options& sampling = recipe.sampling = read_struct(given, "sampling");
-  sampling.struct_size = sizeof sampling;
-  for (int h = 0; h < sampling.num_hops; ++h) {
-    recipe.hops.push_back(read_element(sampling.hops, h, "hops"));
-    recipe.hops.back().struct_size = sizeof(gb_hop_options);
-  }
-  recipe.exclude_edge_ids = copy_ids(call, sampling.exclude_edge_ids, "exclude_edge_ids");
-  recipe.exclude_src = copy_ids(call, sampling.exclude_src, "exclude_src");
-  recipe.exclude_dst = copy_ids(call, sampling.exclude_dst, "exclude_dst");
+// A loader uses at most one GPU.
+void use_device(Recipe& recipe, gb_device device) {
+  if (device == GB_DEVICE_CPU || device == recipe.gpu) return;
+  require(recipe.gpu == GB_DEVICE_CPU, "a loader uses one GPU, but is given both ",
+          device_name(recipe.gpu), " and ", device_name(device));
+  cuda::require_device(recipe.gpu = device);
 }
 
-// Sampling no seeds checks the options now, and not on a thread later.
-void try_sampling(gb_context* ctx, const gb_graph* graph, const gb_sample_options* given) {
-  const gb_array none{nullptr, 0, 1, 0, GB_INT64};
-  const gb_sample_input input{sizeof input, none};
-  gb_sample_output out{sizeof out, none, {}, none};
-  loader::check(gb_sample(ctx, graph, &input, given, &out));
-}
-
-loader::Feature describe_feature(const gb_feature& given, const gb_graph_info& graph, int index) {
+void add_feature(Recipe& recipe, const gb_feature& given) {
+  const size_t index = recipe.features.size();
   require(given.reserved == 0, "features[", index, "] has a nonzero reserved field");
   require((given.store != nullptr) != present(given.table), "features[", index,
           "] needs either a store or a table");
-  loader::Feature feature{given, given.table.cols, given.table.dtype};
+  loader::Feature feature{
+      given.store, {}, given.per_edge != 0, given.table.cols, given.table.dtype};
   int64_t rows = 0;
   if (given.store != nullptr) {
     const io::RowLayout& layout = given.store->layout();
-    feature = {given, layout.cols, layout.dtype};
+    feature.cols = layout.cols;
+    feature.dtype = layout.dtype;
     rows = layout.rows();
   } else {
-    rows = Argument(&given.table, "a feature table").rows.count;
+    const Argument table(&given.table, "a feature table");
+    use_device(recipe, table.device);
+    const gb_device reader = std::max(table.device, recipe.device);
+    const cuda::DeviceScope scope(reader);
+    feature.table = located(table, reader);
+    rows = table.rows.count;
   }
   // A graph's own edge ids may be any numbers, and are checked as they are read.
-  const int64_t needed = given.per_edge == 0       ? graph.num_dst
-                         : present(graph.edge_ids) ? 0
-                                                   : graph.num_edges;
+  const graph::Csc& csc = recipe.sampling.graph;
+  const int64_t needed = !feature.per_edge        ? csc.num_dst
+                         : csc.edge_ids.present() ? 0
+                                                  : csc.num_edges;
   require(rows >= needed, "features[", index, "] has ", rows, " rows, but the graph has ", needed,
-          given.per_edge != 0 ? " edges" : " nodes");
-  return feature;
+          feature.per_edge ? " edges" : " nodes");
+  recipe.features.push_back(feature);
 }
 
-void check_combination(const Recipe& recipe, const gb_graph_info& graph) {
-  const gb_loader_options& options = recipe.options;
-  require(graph.num_src == graph.num_dst, "a loader needs a square graph");
-  const bool excludes = options.exclude != GB_EXCLUDE_NONE || !recipe.exclude_edge_ids.empty() ||
-                        !recipe.exclude_dst.empty();
-  require(options.induced == 0 || (recipe.sampling.layout == GB_LAYOUT_FRONTIER &&
-                                   recipe.sampling.disjoint == 0 && !excludes),
+void add_seeds(Call& call, const gb_array* seeds, const gb_loader_options& options,
+               Recipe& recipe) {
+  const int64_t nodes = recipe.sampling.graph.num_dst;
+  require(present(deref(seeds, "seeds")), "seeds has no dtype");
+  recipe.seeds = copy_nodes(call, *seeds, "seeds", nodes);
+  recipe.pair_dst = copy_nodes(call, options.pair_dst, "pair_dst", nodes);
+  recipe.of_pairs = present(options.pair_dst);
+  require(!recipe.of_pairs || recipe.pair_dst.size() == recipe.seeds.size(), "pair_dst has ",
+          recipe.pair_dst.size(), " entries, but seeds has ", recipe.seeds.size());
+  recipe.negatives = {
+      options.negatives, options.negatives_keep_sources != 0, options.reject_edges != GB_NO,
+      copy_weights(call, options.negative_src_weights, "negative_src_weights", nodes),
+      copy_weights(call, options.negative_dst_weights, "negative_dst_weights", nodes)};
+}
+
+Recipe make_recipe(Call& call, const gb_graph* graph, const gb_array* seeds,
+                   const gb_loader_options& options) {
+  Context& ctx = call.context();
+  Recipe recipe{.sampling_memory = Arena(call.memory(), ctx.device()),
+                .induced = options.induced != 0,
+                .batch_size = options.batch_size,
+                .shuffle = options.shuffle != GB_NO,
+                .drop_last = options.drop_last != 0,
+                .rank = options.rank,
+                .world_size = options.world_size,
+                .exclude = options.exclude,
+                .sampling_device = ctx.device(),
+                .device = options.device,
+                .gpu = ctx.device(),
+                .prefetch = options.prefetch,
+                .threads = options.threads != 0 ? options.threads : ctx.threads(),
+                .scratch_limit = ctx.scratch().limit()};
+  const graph::SampleJob& job = recipe.sampling =
+      bind_sampling(call, graph, read_struct(options.sampling, "sampling"), recipe.host_memory,
+                    recipe.sampling_memory);
+  // This reports bad exclusions, and the loader's own streams must find the borrowed arrays
+  // complete.
+  call.drain_stream();
+  require(job.seeds_are_sources(), "a loader needs a square graph");
+  const bool excludes = recipe.exclude != GB_EXCLUDE_NONE || job.excluded.any();
+  require(!recipe.induced || !(job.blocks || job.keys.disjoint || excludes),
           "an induced subgraph cannot be combined with blocks, disjoint or excluded edges");
-  gb_device gpu = recipe.sampling_device;
-  const auto same_gpu = [&](gb_device device) {
-    require(gpu == GB_DEVICE_CPU || device == GB_DEVICE_CPU || device == gpu,
-            "a loader uses one GPU, but is given both ", device_name(gpu), " and ",
-            device_name(device));
-    gpu = std::max(gpu, device);
-  };
-  same_gpu(options.device);
-  for (const loader::Feature& feature : recipe.features) same_gpu(feature.source.table.device);
+  add_seeds(call, seeds, options, recipe);
+  use_device(recipe, options.device);
+  for (int i = 0; i < options.num_features; ++i) {
+    add_feature(recipe, read_element(options.features, i, "features"));
+  }
+  return recipe;
 }
 
 gb_loader& own(gb_loader* loader) {
@@ -151,32 +185,9 @@ gb_status gb_loader_create(gb_context* ctx, const gb_graph* graph, const gb_arra
   return guard([&] {
     gb_loader*& made = new_handle(loader, "loader");
     const gb_loader_options given = with_defaults(read_struct(options, "options"));
-    try_sampling(ctx, graph, given.sampling);
     Call call(ctx);
-    const gb_graph_info& about = graph->info;
-    Recipe recipe{graph, about.indices.dtype, given};
-    recipe.sampling_device = ctx->device();
-    recipe.threads = given.threads != 0 ? given.threads : ctx->threads();
-    recipe.scratch_limit = ctx->scratch().limit();
-    require(present(deref(seeds, "seeds")), "seeds has no dtype");
-    recipe.seeds = copy_ids(call, *seeds, "seeds", about.num_dst);
-    recipe.pair_dst = copy_ids(call, given.pair_dst, "pair_dst", about.num_dst);
-    recipe.of_pairs = present(given.pair_dst);
-    require(!recipe.of_pairs || recipe.pair_dst.size() == recipe.seeds.size(), "pair_dst has ",
-            recipe.pair_dst.size(), " entries, but seeds has ", recipe.seeds.size());
-    recipe.negative_src =
-        copy_weights(call, given.negative_src_weights, "negative_src_weights", about.num_dst);
-    recipe.negative_dst =
-        copy_weights(call, given.negative_dst_weights, "negative_dst_weights", about.num_dst);
-    for (int i = 0; i < given.num_features; ++i) {
-      recipe.features.push_back(
-          describe_feature(read_element(given.features, i, "features"), about, i));
-    }
-    copy_sampling(call, given.sampling, recipe);
-    check_combination(recipe, about);
-    // The loader's own streams must find the borrowed arrays complete.
-    if (call.on_gpu()) call.gpu().wait();
-    made = new gb_loader(std::move(recipe));
+    call.forget_scratch();
+    made = new gb_loader(make_recipe(call, graph, seeds, given));
   });
 }
 

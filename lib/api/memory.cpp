@@ -65,7 +65,7 @@ gb_status gb_copy(gb_context* ctx, const gb_array* from, const gb_array* to) {
     const Rows target_rows = call.located(Argument(to, "to")
                                               .with_rows_like(source.dtype, source.cols, "from")
                                               .with_rows(source_rows.count, "as many as from"));
-    call.context().copy(source_rows, target_rows);
+    call.copy(source_rows, target_rows);
     call.finish();
   });
 }

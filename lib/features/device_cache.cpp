@@ -31,7 +31,7 @@ std::span<io::Want> DeviceCache::serve(Context& ctx, const Ids& ids, int64_t id_
   const std::shared_lock lock(mutex_);
   cuda::look_up(gpu, table_, ids, id_limit, slots, missed);
   gpu.wait();  // A bad id leaves `out` untouched.
-  const int64_t misses = gpu.counts()[0];
+  const int64_t misses = gpu.counts().cache_misses;
   cuda::copy_async(gpu.stream(), missed, wants, misses * int64_t{sizeof(io::Want)});
   cuda::gather_hits(gpu, table_, slots, out);
   gpu.wait();
@@ -63,7 +63,7 @@ void DeviceCache::admit(Context& ctx, std::span<io::Want> wants, int64_t id_limi
   offered_since_rebuild_ += count;
   hand_ = (hand_ + count) % capacity;
   gpu.wait();
-  stats_.rows_held += gpu.counts()[0];
+  stats_.rows_held += gpu.counts().cache_rows_added;
 }
 
 }  // namespace gb::features

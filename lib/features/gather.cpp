@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "runtime/thread_pool.h"
+#include "cuda/features/features.h"
 
 namespace gb::features {
 namespace {
@@ -24,9 +24,8 @@ void gather_range(const Rows table, const Ids ids, const Rows out, int64_t begin
   }
 }
 
-}  // namespace
-
-void gather(int threads, const Rows& table, const Ids& ids, const Rows& out) {
+void gather_on_cpu(Context& ctx, const Rows& table, const Ids& ids, const Rows& out) {
+  const int threads = ctx.threads();
   auto* const gather_task = table.row_bytes == 4   ? gather_range<4>
                             : table.row_bytes == 8 ? gather_range<8>
                                                    : gather_range<0>;
@@ -34,6 +33,12 @@ void gather(int threads, const Rows& table, const Ids& ids, const Rows& out) {
       larger(ceil_div(kTaskBytes, table.row_bytes + 64), ceil_div(ids.count, int64_t{4} * threads));
   parallel_for(threads, ids.count, grain,
                [&](int64_t begin, int64_t end) { gather_task(table, ids, out, begin, end); });
+}
+
+}  // namespace
+
+void gather(const Backend& backend, const Rows& table, const Ids& ids, const Rows& out) {
+  backend.dispatch(gather_on_cpu, cuda::gather, table, ids, out);
 }
 
 }  // namespace gb::features

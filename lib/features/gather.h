@@ -1,11 +1,11 @@
 #pragma once
 
-#include "runtime/array.h"
+#include "runtime/backend.h"
 
 namespace gb::features {
 
-// out[i] = table[ids[i]], on the CPU.
-void gather(int threads, const Rows& table, const Ids& ids, const Rows& out);
+// out[i] = table[ids[i]]
+void gather(const Backend& backend, const Rows& table, const Ids& ids, const Rows& out);
 
 // Starts fetching the front of a row; the hardware follows the rest of a long one.
 inline void prefetch_row(const char* row, int64_t bytes) {

@@ -21,13 +21,8 @@ void Request::read(const Tiers& tiers, std::unique_ptr<SideContext>& worker) {
   Context& ctx = worker->context;
   ctx.set_threads(threads_);
   if (ready_) ready_->hold_back(ctx.gpu().stream());
-  try {
-    tiers.read(ctx, ids_of(ids_.data(), std::ssize(ids_)), out_, &cancelled_);
-  } catch (...) {
-    ctx.end_call(false);
-    throw;
-  }
-  ctx.end_call(true);
+  const CallScope call(ctx);
+  tiers.read(ctx, ids_of(ids_.data(), std::ssize(ids_)), out_, &cancelled_);
 }
 
 void Request::run(const Tiers& tiers, std::unique_ptr<SideContext>& worker) noexcept {

@@ -1,6 +1,6 @@
 #include "features/tiers.h"
 
-#include "runtime/thread_pool.h"
+#include "runtime/backend.h"
 
 namespace gb::features {
 namespace {
@@ -108,7 +108,7 @@ void Tiers::read(Context& ctx, const Ids& ids, const Rows& out,
   Ids placed = ids;
   if (ids.memory == GB_MEMORY_HOST) {
     placed.data = ctx.gpu().scratch().take<char>(ids.count * ids.width);
-    ctx.copy(ids.rows(), placed.rows());
+    Backend(ctx).copy(ids.rows(), placed.rows());
   }
   read.wants = device_cache_->serve(ctx, placed, layout().rows(), out);
   rows_ += ids.count;
@@ -149,7 +149,7 @@ void Tiers::preload(Context& ctx, const Ids& ids) const {
     const Arena::Scope device_scope(ctx.gpu().scratch());
     const Rows uploaded =
         take_packed(ctx.gpu().scratch(), end - first, row_bytes, GB_MEMORY_DEVICE);
-    ctx.copy(read.out, uploaded);
+    Backend(ctx).copy(read.out, uploaded);
     device_cache_->admit(ctx, read.wants, layout().rows(), uploaded, true);
   }
 }

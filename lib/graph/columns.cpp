@@ -1,9 +1,9 @@
 // Work on indptr alone: validation, degrees, and locating requested columns.
-#include "graph/graph.h"
+#include "graph/cpu.h"
 #include "runtime/scan.h"
 #include "runtime/thread_pool.h"
 
-namespace gb::graph {
+namespace gb::graph::cpu {
 namespace {
 
 constexpr int64_t kGrain = 1 << 16;
@@ -49,4 +49,4 @@ Segments find_columns(Context& ctx, const Csc& graph, const Ids& nodes) {
   return {offsets, starts, nodes.count};
 }
 
-}  // namespace gb::graph
+}  // namespace gb::graph::cpu

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/graph.h"
+#include "graph/cpu.h"
 #include "runtime/thread_pool.h"
 
-namespace gb::graph {
+namespace gb::graph::cpu {
 namespace {
 
 constexpr int64_t kBucketEdges = 1 << 16;    // a bucket's output then fits the L2 cache
@@ -140,4 +140,4 @@ void coo_to_csc(Context& ctx, const Ids& src, const Ids& dst, int64_t num_src, i
   }
 }
 
-}  // namespace gb::graph
+}  // namespace gb::graph::cpu

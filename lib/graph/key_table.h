@@ -45,6 +45,11 @@ class KeyTable {
 
   GB_HD uint32_t& value(uint32_t slot) const { return values_[slot]; }
 
+  // Other threads may do the same meanwhile.
+  GB_HD void keep_least(uint64_t key, uint32_t offered) const {
+    atomic_min(&value(claim<true>(key)), offered);
+  }
+
   GB_HD uint32_t find(uint64_t key) const {
     uint64_t slot = first_slot(key);
     while (keys_ != nullptr && keys_[slot] != key && keys_[slot] != kNoKey)

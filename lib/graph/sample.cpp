@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "graph/graph.h"
+#include "graph/cpu.h"
 #include "runtime/scan.h"
 
-namespace gb::graph {
+namespace gb::graph::cpu {
 namespace {
 
 constexpr int64_t kAhead = 16;
@@ -74,6 +74,18 @@ void pick_by_floyd(const Choice& choice, int64_t count, int64_t* ranks) {
   }
 }
 
+// Returns whether `fanout` probes met a present edge. `ranks` may be null, to ask only that.
+bool pick_by_probes(const Choice& choice, int64_t fanout, int64_t* ranks) {
+  int64_t found = 0;
+  for (int64_t t = 0, probes = choice.probes(); t < probes; ++t) {
+    const int64_t rank = choice.probe(t);
+    if (rank < 0) continue;
+    if (ranks != nullptr) ranks[found] = rank;
+    if (++found == fanout) return true;
+  }
+  return false;
+}
+
 // These two write `count` ranks, using as many entries of `work`.
 void pick_smallest(const Choice& choice, int64_t count, int64_t* ranks, Keyed* work) {
   int64_t held = 0;
@@ -107,9 +119,9 @@ void pick_by_shares(const Choice& choice, int64_t count, int64_t* ranks, Keyed* 
 
 class HopSampler {
  public:
-  HopSampler(Context& ctx, const SampleJob& job, const Exclusions& excluded, const Numbering& nodes,
-             const Hop& hop, Frontier frontier)
-      : ctx_(ctx), job_(job), excluded_(excluded), nodes_(nodes), hop_(hop), frontier_(frontier) {}
+  HopSampler(Context& ctx, const SampleJob& job, const Numbering& nodes, const Hop& hop,
+             Frontier frontier)
+      : ctx_(ctx), job_(job), nodes_(nodes), hop_(hop), frontier_(frontier) {}
 
   // Returns the keys of the picked edges' sources.
   std::span<int64_t> run(int64_t first_edge) {
@@ -123,7 +135,7 @@ class HopSampler {
         scan_sizes(1, scratch, frontier_.size, offsets_, [&](int64_t i) { return offsets_[i]; });
     require_sample_size(edges);
     picks_ = scratch.take<int64_t>(edges);
-    const bool needs_work = hop_.labor || hop_.weighted() || excluded_.any();
+    const bool needs_work = hop_.labor || hop_.weighted() || job_.excluded.any();
     work_ = scratch.take<Keyed>(needs_work ? edges : 0);
     parallel_for(ctx_.threads(), frontier_.size, kGrain, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) pick(i);
@@ -141,7 +153,7 @@ class HopSampler {
   int64_t node(int64_t i) const { return job_.keys.id(nodes_.key(frontier_.begin + i)); }
 
   Choice choice(int64_t i) const {
-    return {job_.graph, hop_, excluded_, frontier_.begin + i, node(i), lists_[i]};
+    return {job_.graph, hop_, job_.excluded, frontier_.begin + i, node(i), lists_[i]};
   }
 
   int64_t measure(int64_t i) const {
@@ -149,6 +161,7 @@ class HopSampler {
       __builtin_prefetch(job_.graph.indptr.address(node(i + kAhead)));
     lists_[i] = hop_.fanout == 0 ? Span{} : job_.graph.column(frontier_.begin + i, node(i), kThrow);
     const Choice edges = choice(i);
+    if (edges.filtered() && pick_by_probes(edges, hop_.fanout, nullptr)) return hop_.fanout;
     int64_t present = edges.degree();
     for (int64_t rank = 0; edges.filtered() && rank < edges.degree(); ++rank) {
       present -= static_cast<int64_t>(edges.weight(rank, kThrow) == 0);
@@ -163,8 +176,12 @@ class HopSampler {
     int64_t* picks = picks_ + offsets_[i];
     switch (edges.way()) {
       case Choice::kFloyd: pick_by_floyd(edges, count, picks); break;
-      case Choice::kSmallest: pick_smallest(edges, count, picks, work_ + offsets_[i]); break;
-      case Choice::kByShares: pick_by_shares(edges, count, picks, work_ + offsets_[i]); break;
+      case Choice::kSmallest:
+      case Choice::kByShares:
+        if (count == hop_.fanout && pick_by_probes(edges, count, picks)) break;
+        (edges.way() == Choice::kSmallest ? pick_smallest : pick_by_shares)(edges, count, picks,
+                                                                            work_ + offsets_[i]);
+        break;
       default:
         for (int64_t j = 0; j < count; ++j) picks[j] = edges.rank(j);
     }
@@ -195,9 +212,8 @@ class HopSampler {
 
   Context& ctx_;
   const SampleJob& job_;
-  const Exclusions& excluded_;
   const Numbering& nodes_;
-  const Hop& hop_;
+  const Hop hop_;
   Frontier frontier_;
   Span* lists_ = nullptr;
   int64_t* offsets_ = nullptr;
@@ -217,19 +233,15 @@ void put_all(Context& ctx, const Ids& array, int64_t first, int64_t count, Value
 
 }  // namespace
 
-void sample(Context& ctx, const SampleJob& job, SampleCounts& counts) {
-  const Exclusions excluded =
-      find_exclusions(ctx.scratch(), job, clear, [](int64_t count, const auto& step) {
-        for (int64_t i = 0; i < count; ++i) step(i, kThrow);
-      });
+SampleCounts sample(Context& ctx, const SampleJob& job) {
+  SampleCounts counts{};
   Numbering nodes(ctx.scratch(), job.key_limit());
   nodes.add_seeds(job.seeds.count, job.seeds_are_sources(),
                   [&](int64_t i) { return job.keys.of_seed(job.graph, job.seeds, i, kThrow); });
   counts.nodes[0] = nodes.count();
-  counts.edges[0] = 0;
   for (int h = 0; h < std::ssize(job.hops); ++h) {
     const std::span<int64_t> sources =
-        HopSampler(ctx, job, excluded, nodes, job.hops[h], Frontier::of(counts, h, job.blocks))
+        HopSampler(ctx, job, nodes, job.hop(h), Frontier::of(counts, h, job.blocks))
             .run(counts.edges[h]);
     nodes.number(sources.data(), std::ssize(sources));
     put_all(ctx, job.out.sources, counts.edges[h], std::ssize(sources),
@@ -241,6 +253,7 @@ void sample(Context& ctx, const SampleJob& job, SampleCounts& counts) {
           [&](int64_t i) { return job.keys.id(nodes.key(i)); });
   put_all(ctx, job.out.trees, 0, nodes.count(),
           [&](int64_t i) { return job.keys.tree(nodes.key(i)); });
+  return counts;
 }
 
 int64_t relabel(Context& ctx, const Ids& seeds, const Ids& ids, const Ids& nodes,
@@ -259,10 +272,4 @@ int64_t relabel(Context& ctx, const Ids& seeds, const Ids& ids, const Ids& nodes
   return numbering.count();
 }
 
-void draw_negatives(Context& ctx, const DrawNegative& draw) {
-  parallel_for(ctx.threads(), draw.dst.count, 1024, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) draw(i, kThrow);
-  });
-}
-
-}  // namespace gb::graph
+}  // namespace gb::graph::cpu

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <numeric>
 #include <span>
 
-#include "graph/draws.h"
+#include "graph/choice.h"
 #include "runtime/error.h"
+#include "runtime/size_history.h"
 
 namespace gb::graph {
 
@@ -13,6 +15,13 @@ constexpr int kMostHops = 60;
 struct SampleCounts {
   int64_t nodes[kMostHops + 1];
   int64_t edges[kMostHops + 1];
+
+  // Each hop's own share. The seeds come first among the nodes.
+  void write_per_hop(size_t hops, int64_t* nodes_per_hop, int64_t* edges_per_hop) const {
+    if (nodes_per_hop != nullptr) std::adjacent_difference(nodes, nodes + hops + 1, nodes_per_hop);
+    if (edges_per_hop != nullptr)
+      std::adjacent_difference(edges + 1, edges + hops + 1, edges_per_hop);
+  }
 };
 
 // Writes past an array's end are dropped: the caller learns from the counts what it needs.
@@ -35,6 +44,10 @@ struct NodeKeys {
   int64_t stride;
   bool disjoint;
 
+  static NodeKeys of(const Csc& graph, bool disjoint) {
+    return {larger(larger(graph.num_src, graph.num_dst), int64_t{1}), disjoint};
+  }
+
   GB_HD int64_t tree(int64_t key) const { return disjoint ? key / stride : 0; }
   GB_HD int64_t id(int64_t key) const { return disjoint ? key % stride : key; }
 
@@ -46,22 +59,6 @@ struct NodeKeys {
   }
 
   GB_HD int64_t neighbour(int64_t key, int64_t source) const { return key - id(key) + source; }
-};
-
-struct SampleJob {
-  Csc graph;
-  Ids seeds;
-  std::span<const Hop> hops;
-  bool blocks;
-  NodeKeys keys;
-  Ids exclude_edge_ids;
-  Ids exclude_src;
-  Ids exclude_dst;
-  SampleOutput out;
-
-  uint64_t key_limit() const { return keys.stride * (keys.disjoint ? seeds.count : 1); }
-  // Seeds and sources are different kinds of node in a rectangular graph.
-  bool seeds_are_sources() const { return graph.num_src == graph.num_dst; }
 };
 
 // The nodes that a hop expands, and where its offsets go.
@@ -81,6 +78,33 @@ struct Frontier {
   }
 };
 
+struct SampleJob {
+  Csc graph;
+  Ids seeds;
+  std::span<const Hop> hops;
+  bool blocks;
+  NodeKeys keys;
+  Random random{0};
+  Exclusions excluded;
+  SampleOutput out;
+
+  Hop hop(int h) const {
+    Hop drawn = hops[h];
+    drawn.random = random.at(h);
+    return drawn;
+  }
+
+  uint64_t key_limit() const { return keys.stride * (keys.disjoint ? seeds.count : 1); }
+
+  ResultSize size(const SampleCounts& counts) const {
+    return {counts.nodes[hops.size()], counts.edges[hops.size()],
+            Frontier::of(counts, static_cast<int>(hops.size()), blocks).first_offset};
+  }
+
+  // Seeds and sources are different kinds of node in a rectangular graph.
+  bool seeds_are_sources() const { return graph.num_src == graph.num_dst; }
+};
+
 // Places are 31 bits wide.
 inline void require_sample_size(int64_t items) {
   if (items >= INT32_MAX) {
@@ -93,41 +117,6 @@ GB_HD int64_t checked_label(FaultKind kind, const Ids& ids, int64_t i, const Fau
   if (ids[i] >= 0) return ids[i];
   faults.raise({kind, i, ids[i], 0});
   return 0;
-}
-
-enum class ExcludedPart { kEdgeIds, kDestinations, kPairs };
-
-template <ExcludedPart kPart>
-struct AddExcluded {
-  Exclusions excluded;
-  Csc graph;
-  Ids ids;  // or sources
-  Ids dst;
-
-  template <class Faults>
-  GB_HD void operator()(int64_t i, const Faults& faults) const {
-    if (kPart == ExcludedPart::kEdgeIds) excluded.add_edge_id(graph, ids, i, faults);
-    if (kPart == ExcludedPart::kDestinations) excluded.add_destination(graph, dst, i, faults);
-    if (kPart == ExcludedPart::kPairs) excluded.add_pair(graph, ids, dst, i, faults);
-  }
-};
-
-// `clear(table)` empties it, and `each(count, step)` runs step(i, faults) for each i.
-template <class Clear, class Each>
-Exclusions find_exclusions(Arena& scratch, const SampleJob& job, Clear clear, Each each) {
-  Exclusions excluded;
-  if (const int64_t count = job.exclude_edge_ids.count) {
-    clear(excluded.edge_ids = KeyTable(scratch, 2 * count, UINT64_MAX));
-    each(count, AddExcluded<ExcludedPart::kEdgeIds>{excluded, job.graph, job.exclude_edge_ids});
-  }
-  if (const int64_t count = job.exclude_dst.count) {
-    clear(excluded.destinations = KeyTable(scratch, 2 * count, UINT64_MAX));
-    clear(excluded.pairs = KeyTable(scratch, 2 * count, UINT64_MAX));
-    each(count, AddExcluded<ExcludedPart::kDestinations>{excluded, job.graph, {}, job.exclude_dst});
-    each(count,
-         AddExcluded<ExcludedPart::kPairs>{excluded, job.graph, job.exclude_src, job.exclude_dst});
-  }
-  return excluded;
 }
 
 }  // namespace gb::graph

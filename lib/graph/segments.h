@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "runtime/array.h"
+#include "runtime/search.h"
 
 namespace gb::graph {
 
@@ -34,11 +35,8 @@ void for_each_piece(const Segments& segments, int64_t begin, int64_t end, const 
                     Visit&& visit) {
   constexpr int64_t kListsAhead = 4;
   constexpr int64_t kBytesAhead = 1024;  // of a list; by then the hardware follows it
-  int64_t segment = 0;
-  for (int64_t above = segments.count; above - segment > 1;) {
-    const int64_t middle = (segment + above) / 2;
-    (segments.opening_step(middle) <= begin ? segment : above) = middle;
-  }
+  int64_t segment = partition_point(
+      segments.count - 1, [&](int64_t s) { return segments.opening_step(s + 1) <= begin; });
   for (; segment < segments.count && segments.opening_step(segment) < end; ++segment) {
     if (segment + kListsAhead < segments.count) {
       const int64_t list = segment + kListsAhead;

@@ -1,9 +1,9 @@
 #include <cstring>
 
-#include "graph/graph.h"
+#include "graph/cpu.h"
 #include "runtime/thread_pool.h"
 
-namespace gb::graph {
+namespace gb::graph::cpu {
 namespace {
 
 constexpr int64_t kTaskSteps = 1 << 16;
@@ -41,7 +41,7 @@ int64_t select(Context& ctx, const SelectJob& job) {
   }
   if (job.columns.empty() || segments.edges() > job.out.capacity) return segments.edges();
 
-  // Each thread fills its own stretch of the output, so that no two wait on one huge-page fault.
+  // Each thread fills its own range of the output, so that no two wait on one huge-page fault.
   const int64_t task_steps = larger(kTaskSteps, ceil_div(segments.steps(), 4 * ctx.threads()));
   parallel_for(ctx.threads(), segments.steps(), task_steps, [&](int64_t begin, int64_t end) {
     for (const EdgeColumn& column : job.columns) {
@@ -54,4 +54,4 @@ int64_t select(Context& ctx, const SelectJob& job) {
   return segments.edges();
 }
 
-}  // namespace gb::graph
+}  // namespace gb::graph::cpu

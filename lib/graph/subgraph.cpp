@@ -7,13 +7,13 @@
 #include <limits>
 #include <thread>
 
-#include "graph/graph.h"
+#include "graph/cpu.h"
 #include "graph/node_bitmap.h"
 #include "graph/node_map.h"
 #include "runtime/simd.h"
 #include "runtime/thread_pool.h"
 
-namespace gb::graph {
+namespace gb::graph::cpu {
 namespace {
 
 constexpr int64_t kTaskSteps = 8192;          // keeps a task's buffers in the L2 cache
@@ -204,4 +204,4 @@ int64_t subgraph(Context& ctx, const Csc& graph, const Ids& nodes, const CscOutp
   return sieve(map);
 }
 
-}  // namespace gb::graph
+}  // namespace gb::graph::cpu

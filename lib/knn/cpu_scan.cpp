@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "knn/steps.h"
 #include "runtime/scan.h"
+#include "runtime/search.h"
 
 namespace gb::knn {
 namespace {
@@ -85,7 +85,7 @@ void cpu_scan(Context& ctx, const ScanJob& job) {
   // Results in falling order are a heap with the worst on top.
   for_each_result_row(ctx, job, [](auto* begin, auto* end) { std::reverse(begin, end); });
   parallel_tasks(threads, tasks, [&](int64_t task, int lane) {
-    const int64_t group = steps::run_of(first_tasks, groups, task);
+    const int64_t group = segment_of(first_tasks, groups, task);
     const int64_t panels = ceil_div(queries_of(group), panel_queries);
     const int64_t first_query = (task - first_tasks[group]) % panels * panel_queries;
     const int64_t first_row = (task - first_tasks[group]) / panels * piece_rows;

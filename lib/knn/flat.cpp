@@ -1,16 +1,31 @@
 #include "knn/flat.h"
 
+#include <algorithm>
+
+#include "knn/search_steps.h"
 #include "knn/tiles.h"
 
 namespace gb::knn {
 
-FlatIndex::FlatIndex(const Worker& worker, Source source, gb_device device, gb_metric metric,
-                     bool prepare)
-    : source_(std::move(source)), device_(device), metric_(metric) {
+FlatIndex::FlatIndex(const Worker& worker, Source source, gb_metric metric, Life life)
+    : source_(std::move(source)), device_(source_.device(worker)), metric_(metric) {
   const Vectors& data = source_.vectors;
-  if (!prepare || !worker.on_gpu() || !source_.resident(worker) || data.count() > INT32_MAX) return;
-  code_storage_ = worker.allocate(1, worker.code_bytes(data));
-  codes_ = worker.make_codes(metric, data, code_storage_.data());
+  if (!source_.resident(worker)) return;
+  if (life == Life::kOneCall) codes_ = worker.make_codes(metric, data);
+  if (life == Life::kLasting && worker.on_gpu() && data.count() <= INT32_MAX) {
+    code_storage_ = worker.allocate(1, worker.code_bytes(data));
+    codes_ = worker.make_codes(metric, data, code_storage_.data());
+  }
+}
+
+void FlatIndex::set_segments(const Worker& worker, const std::vector<int64_t>& offsets) {
+  if (offsets.size() <= 2) return;
+  std::vector<int64_t> sizes(offsets.size() - 1);
+  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = offsets[i + 1] - offsets[i];
+  segments_ = {.count = std::ssize(sizes),
+               .starts = worker.upload(offsets),
+               .sizes = worker.upload(sizes),
+               .most_rows = std::ranges::max(sizes)};
 }
 
 gb_index_info FlatIndex::info() const {
@@ -25,10 +40,17 @@ gb_index_info FlatIndex::info() const {
           .bytes = code_storage_.bytes()};
 }
 
-void FlatIndex::scan(const Worker& worker, ScanJob job, int64_t /*n_probes*/) const {
-  if (code_storage_.bytes() > 0) {
+void FlatIndex::scan(const Worker& worker, ScanJob job, const SearchScope& scope) const {
+  if (segments_.count > 0) {
+    auto* probes = worker.scratch().take<Neighbour>(job.queries.count());
+    worker.for_each(job.queries.count(), steps::ProbeOwnSegment{segments_.starts, segments_.count,
+                                                                scope.first_row, probes});
+    job.lists = segments_;
+    job.lists.probes = probes;
+  }
+  if (codes_) {
     job.data = source_.vectors;
-    job.codes = codes_;
+    job.codes = *codes_;
     return worker.scan(job);
   }
   // An index made on a CPU context has not asked CUDA whether its rows are pinned.
@@ -37,7 +59,7 @@ void FlatIndex::scan(const Worker& worker, ScanJob job, int64_t /*n_probes*/) co
     source.vectors.rows.memory = cuda::locate(source.vectors.rows).memory;
   }
   const auto visit = [&](int64_t first, const Vectors& tile) {
-    const Arena::Scope scope(worker.scratch());
+    const Arena::Scope scratch(worker.scratch());
     job.data = tile;
     job.first_id = first;
     job.codes = worker.make_codes(metric_, tile);

@@ -1,8 +1,24 @@
 #include "knn/index.h"
 
-#include "knn/steps.h"
+#include "knn/search_steps.h"
 
 namespace gb::knn {
+namespace {
+
+[[noreturn]] void refuse(const char* action) {
+  fail(GB_ERR_UNSUPPORTED, "a flat index borrows its rows, and cannot ", action);
+}
+
+}  // namespace
+
+Neighbour* Index::nearest(const Worker& worker, const Vectors& queries, int64_t k,
+                          const SearchScope& scope) const {
+  Neighbour* best = worker.take_neighbours(queries.count(), k);
+  const ScanJob job{
+      .metric = info().metric, .allow = scope.allow, .queries = queries, .best = best, .k = k};
+  if (k > 0) scan(worker, job, scope);
+  return best;
+}
 
 void Index::search(const Worker& worker, const Search& search) const {
   constexpr int64_t kResultBytes = 512 << 20;
@@ -10,21 +26,21 @@ void Index::search(const Worker& worker, const Search& search) const {
   const int64_t k = std::min(search.k, about.rows);
   const int64_t queries = search.queries.count();
   const int64_t batch = worker.batch_size(
-      queries, k * int64_t{sizeof(Neighbour)} + bytes_per_query(search.n_probes), kResultBytes);
+      queries, k * int64_t{sizeof(Neighbour)} + bytes_per_query(search.scope), kResultBytes);
   for (int64_t first = 0; first < queries; first += batch) {
-    const Arena::Scope scope(worker.scratch());
+    const Arena::Scope scratch(worker.scratch());
     const int64_t count = std::min(batch, queries - first);
-    ScanJob job;
-    job.metric = about.metric;
-    job.allow = search.allow;
-    job.queries = search.queries.slice(first, count);
-    job.k = k;
-    job.best = worker.take_neighbours(count, k);
-    if (k > 0) scan(worker, job, search.n_probes);
-    worker.apply(count * search.k, steps::WriteResults{about.metric, job.best, k, search.k,
-                                                       search.distances.slice(first, count),
-                                                       search.ids.slice(first, count)});
+    SearchScope scope = search.scope;
+    scope.first_row += first;
+    const Neighbour* best = nearest(worker, search.queries.slice(first, count), k, scope);
+    worker.for_each(count * search.k, steps::WriteResults{about.metric, best, k, search.k,
+                                                          search.distances.slice(first, count),
+                                                          search.ids.slice(first, count)});
   }
 }
+
+void Index::add(const Worker&, const Source&, const Ids&) { refuse("add to them"); }
+int64_t Index::remove(const Worker&, const Ids&) { refuse("remove any"); }
+void Index::save(const Worker&, const std::string&) const { refuse("be saved: save the rows"); }
 
 }  // namespace gb::knn

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "knn/steps.h"
+#include "knn/ivf_steps.h"
+#include "knn/tiles.h"
 #include "runtime/dtype.h"
 
 namespace gb::knn {
@@ -14,6 +15,12 @@ std::vector<int64_t> offsets_of(const std::vector<int64_t>& sizes) {
   std::vector<int64_t> offsets(sizes.size() + 1);
   std::partial_sum(sizes.begin(), sizes.end(), offsets.begin() + 1);
   return offsets;
+}
+
+void require_one_add(const Source& rows) {
+  if (rows.vectors.count() <= INT32_MAX) return;
+  fail(GB_ERR_UNSUPPORTED, rows.vectors.count(),
+       " rows are more than an index takes at once: add them in parts");
 }
 
 // The largest id plus one.
@@ -30,15 +37,19 @@ int64_t check_ids(const Ids& ids) {
 
 }  // namespace
 
-IvfIndex::IvfIndex(const Worker& worker, const Vectors& data, int64_t n_lists,
+IvfIndex::IvfIndex(const Worker& worker, const Source& source, const Ids& ids, int64_t n_lists,
                    const Training& training)
-    : device_(worker.context().device()), metric_(training.metric), dtype_(data.dtype) {
+    : device_(worker.context().device()), metric_(training.metric), dtype_(source.vectors.dtype) {
+  require_one_add(source);
+  Buffer copy;
+  const Vectors data = make_resident(worker, source, copy);
   allocate_centroids(worker, n_lists, data.dims);
   train_centroids(worker, data, training, centroids_);
   encode_centroids(worker);
   const std::vector<int64_t> empty(n_lists);
   slots_ = allocate_slots(worker, empty);
   set_sizes(worker, empty);
+  add_resident(worker, data, ids);
 }
 
 void IvfIndex::allocate_centroids(const Worker& worker, int64_t n_lists, int64_t dims) {
@@ -88,8 +99,8 @@ Ids IvfIndex::list_slots(const Worker& worker, const std::vector<int64_t>& start
                          const std::vector<int64_t>& sizes) {
   const std::vector<int64_t> offsets = offsets_of(sizes);
   auto* slots = worker.scratch().take<int64_t>(offsets.back());
-  worker.apply(offsets.back(), steps::ListSlots{worker.upload(offsets), worker.upload(starts),
-                                                std::ssize(sizes), slots});
+  worker.for_each(offsets.back(), steps::ListSlots{worker.upload(offsets), worker.upload(starts),
+                                                   std::ssize(sizes), slots});
   return ids_of(slots, offsets.back());
 }
 
@@ -118,7 +129,13 @@ ScanJob IvfIndex::centroid_job(const Vectors& queries) const {
   return {.metric = metric_, .data = centroids_, .codes = centroid_codes_, .queries = queries};
 }
 
-void IvfIndex::add(const Worker& worker, const Vectors& rows, const Ids& ids) {
+void IvfIndex::add(const Worker& worker, const Source& rows, const Ids& ids) {
+  require_one_add(rows);
+  Buffer copy;
+  add_resident(worker, make_resident(worker, rows, copy), ids);
+}
+
+void IvfIndex::add_resident(const Worker& worker, const Vectors& rows, const Ids& ids) {
   const int64_t count = rows.count();
   if (count == 0) return;
   const int64_t id_limit = ids.present() ? check_ids(ids) : rows_ever_added_ + count;
@@ -143,8 +160,8 @@ void IvfIndex::add(const Worker& worker, const Vectors& rows, const Ids& ids) {
   worker.copy(ids.rows(), given.rows());
   worker.move_rows(rows.rows, order, slots_.rows.rows, slots, count);
   const InterruptScope uninterrupted;
-  worker.apply(count,
-               steps::PlaceIds{given, rows_ever_added_, order, slots, slots_.ids.data<int64_t>()});
+  worker.for_each(
+      count, steps::PlaceIds{given, rows_ever_added_, order, slots, slots_.ids.data<int64_t>()});
   worker.encode(slots_.rows, slots_.codes, slots);
   set_sizes(worker, sizes);
   rows_ever_added_ += count;
@@ -213,13 +230,13 @@ int64_t IvfIndex::probes_for(int64_t n_probes) const {
   return std::min(n_probes == 0 ? kDefaultProbes : n_probes, n_lists());
 }
 
-int64_t IvfIndex::bytes_per_query(int64_t n_probes) const {
-  return probes_for(n_probes) * 32 + 4 * centroids_.dims;
+int64_t IvfIndex::bytes_per_query(const SearchScope& scope) const {
+  return probes_for(scope.n_probes) * 32 + 4 * centroids_.dims;
 }
 
-void IvfIndex::scan(const Worker& worker, ScanJob job, int64_t n_probes) const {
+void IvfIndex::scan(const Worker& worker, ScanJob job, const SearchScope& scope) const {
   ScanJob coarse = centroid_job(worker.as_floats(job.queries));
-  coarse.k = probes_for(n_probes);
+  coarse.k = probes_for(scope.n_probes);
   coarse.best = worker.take_neighbours(job.queries.count(), coarse.k);
   worker.scan(coarse);
 

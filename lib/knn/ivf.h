@@ -5,25 +5,25 @@
 #include <string>
 
 #include "knn/index.h"
+#include "knn/index_file.h"
 #include "knn/kmeans.h"
 
 namespace gb::knn {
 
 class IvfIndex final : public Index {
  public:
-  static constexpr int64_t kMostRowsAtOnce = INT32_MAX;
-
-  // An empty index, trained on `data`.
-  IvfIndex(const Worker& worker, const Vectors& data, int64_t n_lists, const Training& training);
-  // From a file that save() wrote.
-  IvfIndex(const Worker& worker, const std::string& path);
+  // Trains on the rows, and adds them.
+  IvfIndex(const Worker& worker, const Source& source, const Ids& ids, int64_t n_lists,
+           const Training& training);
+  // From a file that save() wrote, whose header has been read.
+  IvfIndex(const Worker& worker, IndexReader& file);
 
   gb_index_info info() const override;
-  void save(const Worker& worker, const std::string& path) const;
+  bool serves(gb_device device) const override { return device == device_; }
 
-  // These two take their ids in host memory.
-  void add(const Worker& worker, const Vectors& rows, const Ids& ids);
-  int64_t remove(const Worker& worker, const Ids& ids);
+  void add(const Worker& worker, const Source& rows, const Ids& ids) override;
+  int64_t remove(const Worker& worker, const Ids& ids) override;
+  void save(const Worker& worker, const std::string& path) const override;
 
  private:
   // What a growing index replaces as a whole.
@@ -39,8 +39,9 @@ class IvfIndex final : public Index {
     Rows id_rows() const { return ids_of(ids.data<int64_t>(), rows.count()).rows(); }
   };
 
-  void scan(const Worker& worker, ScanJob job, int64_t n_probes) const override;
-  int64_t bytes_per_query(int64_t n_probes) const override;
+  void scan(const Worker& worker, ScanJob job, const SearchScope& scope) const override;
+  int64_t bytes_per_query(const SearchScope& scope) const override;
+  void add_resident(const Worker& worker, const Vectors& rows, const Ids& ids);
 
   int64_t n_lists() const { return centroids_.count(); }
   int64_t probes_for(int64_t n_probes) const;

@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "knn/steps.h"
+#include "knn/kmeans_steps.h"
+#include "knn/search_steps.h"
 
 namespace gb::knn {
 namespace {
@@ -19,9 +20,9 @@ using Split = steps::SplitClusters::Split;
 Vectors draw_sample(const Worker& worker, const Vectors& data, int64_t count, Random random) {
   auto* chosen = worker.scratch().take<int64_t>(count);
   auto* floats = worker.scratch().take<float>(checked_bytes(count, data.dims));
-  worker.apply(count,
-               steps::DrawSample{data.count(), count, scattering_step(count), random, chosen});
-  worker.apply(count * data.dims, steps::WidenRows{data, ids_of(chosen, count), floats});
+  worker.for_each(count,
+                  steps::DrawSample{data.count(), count, scattering_step(count), random, chosen});
+  worker.for_each(count * data.dims, steps::WidenRows{data, ids_of(chosen, count), floats});
   return Vectors::of_floats(floats, count, data.dims);
 }
 
@@ -59,15 +60,15 @@ void run_round(const Worker& worker, gb_metric metric, const Vectors& rows,
                 .queries = rows},
                false, labels);
   const Grouping groups = worker.group(labels, rows.count(), lists + 1);
-  worker.apply(lists * rows.dims,
-               steps::AverageClusters{rows, groups.order, groups.offsets, values},
-               ceil_div(rows.count(), lists));
+  worker.for_each(lists * rows.dims,
+                  steps::AverageClusters{rows, groups.order, groups.offsets, values},
+                  ceil_div(rows.count(), lists));
   if (split_with != nullptr) {
     const auto splits = plan_splits(worker.download(groups.offsets, lists + 1), *split_with);
-    worker.apply(std::ssize(splits) * rows.dims,
-                 steps::SplitClusters{rows, groups.order, worker.upload(splits), values});
+    worker.for_each(std::ssize(splits) * rows.dims,
+                    steps::SplitClusters{rows, groups.order, worker.upload(splits), values});
   }
-  if (metric != GB_METRIC_L2) worker.apply(lists, steps::Normalise{centroids}, rows.dims);
+  if (metric != GB_METRIC_L2) worker.for_each(lists, steps::Normalise{centroids}, rows.dims);
 }
 
 }  // namespace
@@ -82,9 +83,10 @@ void train_centroids(const Worker& worker, const Vectors& data, const Training& 
   const Vectors sample =
       draw_sample(worker, data, std::clamp(wanted, lists, data.count()), random.at(0));
   if (training.metric != GB_METRIC_L2) {
-    worker.apply(sample.count(), steps::Normalise{sample}, data.dims);
+    worker.for_each(sample.count(), steps::Normalise{sample}, data.dims);
   }
-  worker.apply(lists * data.dims, steps::CopyFinite{sample.row<float>(0), centroids.row<float>(0)});
+  worker.for_each(lists * data.dims,
+                  steps::CopyFinite{sample.row<float>(0), centroids.row<float>(0)});
 
   const int rounds = training.iterations > 0 ? training.iterations : kDefaultIterations;
   const int64_t early_rows =

@@ -3,49 +3,56 @@
 
 #include <algorithm>
 
-#include "knn/steps.h"
+#include "knn/flat.h"
+#include "knn/knn_graph_steps.h"
+#include "knn/tiles.h"
 
 namespace gb::knn {
+namespace {
 
-int64_t build_knn_graph(const Worker& worker, const Vectors& data, gb_metric metric, int64_t k,
-                        const std::vector<int64_t>& segments, const Ids& indptr,
-                        const Ids& indices) {
-  worker.fill(indptr.data, 0, indptr.width);
-  if (data.count() == 0) return 0;
-  ScanJob job{.metric = metric, .data = data, .codes = worker.make_codes(metric, data)};
-  int64_t longest = data.count();
-  if (segments.size() > 2) {
-    std::vector<int64_t> sizes(segments.size() - 1);
-    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = segments[i + 1] - segments[i];
-    longest = std::ranges::max(sizes);
-    job.lists = {
-        std::ssize(sizes), worker.upload(segments), worker.upload(sizes), nullptr, 1, longest};
-  }
-  k = std::min(k, longest - 1);
-  job.k = k + 1;
-
+int64_t search_own_rows(const Worker& worker, const Index& index, const Vectors& data, int64_t k,
+                        const Ids& indptr, const Ids& indices) {
   const int64_t batch = worker.batch_size(data.count(), 16 * (k + 3), 256 << 20);
   int64_t edges = 0;
   for (int64_t first = 0; first < data.count(); first += batch) {
     const Arena::Scope scope(worker.scratch());
     const int64_t count = std::min(batch, data.count() - first);
-    job.queries = data.slice(first, count);
-    job.best = worker.take_neighbours(count, job.k);
-    if (job.lists.count > 0) {
-      auto* probes = worker.scratch().take<Neighbour>(count);
-      worker.apply(count, steps::ProbeOwnSegment{job.lists.starts, job.lists.count, first, probes});
-      job.lists.probes = probes;
-    }
-    worker.scan(job);
-
+    const Neighbour* best =
+        index.nearest(worker, data.slice(first, count), k + 1, {.first_row = first});
     auto* offsets = worker.scratch().take<int64_t>(count + 1);
-    worker.apply(count, steps::KeepOthers{job.best, k, first, offsets, {}, {}, 0}, job.k);
-    worker.accumulate(offsets, count);
-    worker.apply(count, steps::KeepOthers{job.best, k, first, offsets, indptr, indices, edges},
-                 job.k);
+    worker.for_each(count, steps::KeepOthers{best, k, first, offsets, {}, {}, 0}, k + 1);
+    worker.exclusive_sum(offsets, count);
+    worker.for_each(count, steps::KeepOthers{best, k, first, offsets, indptr, indices, edges},
+                    k + 1);
     edges += worker.download(offsets + count, 1)[0];
   }
   return edges;
+}
+
+}  // namespace
+
+int64_t most_knn_edges(const std::vector<int64_t>& segments, int64_t k) {
+  int64_t edges = 0;
+  for (size_t i = 1; i < segments.size(); ++i) {
+    const int64_t rows = segments[i] - segments[i - 1];
+    edges += checked_bytes(rows, std::clamp<int64_t>(rows - 1, 0, k));
+  }
+  return edges;
+}
+
+int64_t build_knn_graph(const Worker& worker, const Source& source, gb_metric metric, int64_t k,
+                        const std::vector<int64_t>& segments, const Ids& indptr,
+                        const Ids& indices) {
+  worker.fill(indptr.data, 0, indptr.width);
+  if (source.vectors.count() == 0) return 0;
+  int64_t longest = 0;
+  for (size_t i = 1; i < segments.size(); ++i)
+    longest = std::max(longest, segments[i] - segments[i - 1]);
+  Buffer copy;
+  const Vectors data = make_resident(worker, source, copy);
+  FlatIndex index(worker, {data}, metric, FlatIndex::Life::kOneCall);
+  index.set_segments(worker, segments);
+  return search_own_rows(worker, index, data, std::min(k, longest - 1), indptr, indices);
 }
 
 }  // namespace gb::knn

@@ -1,12 +1,17 @@
 #pragma once
 
-#include "knn/worker.h"
+#include "knn/index.h"
 
 namespace gb::knn {
 
-// `segments` holds checked offsets, or nothing. Returns the number of edges; those that do not fit
-// `indices` are left out.
-int64_t build_knn_graph(const Worker& worker, const Vectors& data, gb_metric metric, int64_t k,
+// Both take `segments`, offsets from 0 to the number of rows: a row's neighbours are in its
+// segment.
+
+// Only rows that match nothing, such as those with NaN, give fewer.
+int64_t most_knn_edges(const std::vector<int64_t>& segments, int64_t k);
+
+// Returns the number of edges; those that do not fit `indices` are left out.
+int64_t build_knn_graph(const Worker& worker, const Source& source, gb_metric metric, int64_t k,
                         const std::vector<int64_t>& segments, const Ids& indptr,
                         const Ids& indices);
 

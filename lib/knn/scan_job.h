@@ -8,6 +8,8 @@
 
 namespace gb::knn {
 
+GB_HD bool is_finite(double value) { return fabs(value) < kNoKey; }
+
 struct Vectors {
   Rows rows;
   gb_dtype dtype = GB_FLOAT32;
@@ -84,12 +86,6 @@ struct ScanJob {
     if (lists.count > 0) part.lists.probes += first * lists.per_query;
     return part;
   }
-};
-
-// Positions ordered by their labels, and where each label's positions start.
-struct Grouping {
-  uint32_t* order;
-  int64_t* offsets;
 };
 
 // Stepping by this modulo `count` visits everything, and any prefix is spread evenly. Sorted rows

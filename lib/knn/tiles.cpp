@@ -23,8 +23,9 @@ void stream_from_file(const Worker& worker, const Source& source, Tiling tiling,
                       const TileVisit& visit) {
   const Vectors& shape = source.vectors;
   const int threads = worker.context().threads();
-  const std::array<Rows, 2> buffers = {worker.take_rows(tiling.tile_rows, shape.rows.row_bytes),
-                                       worker.take_rows(tiling.tile_rows, shape.rows.row_bytes)};
+  const std::array<Rows, 2> buffers = {
+      worker.take_padded_rows(tiling.tile_rows, shape.rows.row_bytes),
+      worker.take_padded_rows(tiling.tile_rows, shape.rows.row_bytes)};
   const auto rows_of = [&](int64_t tile) { return buffers[tile % 2].slice(0, tiling.size(tile)); };
   auto* plan = worker.scratch().take<io::Want>(tiling.tile_rows);
   source.read(threads, 0, rows_of(0), plan);
@@ -56,7 +57,7 @@ class DeviceStream {
     staged_ = source.read || rows.memory == GB_MEMORY_HOST;
     if (source.read) plan_ = ctx_.gpu().staging().take<io::Want>(tiling.tile_rows);
     for (Slot& slot : slots_) {
-      slot.on_device = worker.take_rows(tiling.tile_rows, rows.row_bytes);
+      slot.on_device = worker.take_padded_rows(tiling.tile_rows, rows.row_bytes);
       slot.pinned = slot.on_device;
       if (staged_)
         slot.pinned.data = ctx_.gpu().staging().take<char>(slot.pinned.span_bytes() + 16);

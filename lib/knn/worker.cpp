@@ -1,10 +1,7 @@
 #include "knn/worker.h"
 
-#include <cstring>
-
 #include "knn/cpu_scan.h"
-#include "knn/steps.h"
-#include "runtime/scan.h"
+#include "knn/search_steps.h"
 
 namespace gb::knn {
 namespace {
@@ -27,50 +24,13 @@ int64_t floats_bytes(int64_t count) { return round_up(4 * count, 256); }
 
 }  // namespace
 
-Rows Worker::take_rows(int64_t count, int64_t row_bytes) const {
+Rows Worker::take_padded_rows(int64_t count, int64_t row_bytes) const {
   const int64_t stride = round_up(row_bytes, kCodeAlignment);
   return {scratch().take<char>(checked_bytes(count, stride)), count, row_bytes, stride, memory()};
 }
 
-int64_t Worker::batch_size(int64_t items, int64_t item_bytes, int64_t wanted_bytes) const {
-  const int64_t most =
-      std::min(wanted_bytes, scratch().room() / 4) / std::max<int64_t>(item_bytes, 1);
-  return std::clamp<int64_t>(most, 1, std::max<int64_t>(items, 1));
-}
-
-void Worker::wait() const {
-  if (on_gpu()) ctx_.gpu().finish();
-}
-
-void Worker::move_rows(const Rows& from, const Ids& from_index, const Rows& to, const Ids& to_index,
-                       int64_t count) const {
-  if (on_gpu()) return cuda::move_rows(ctx_.gpu(), from, from_index, to, to_index, count);
-  parallel_for(ctx_.threads(), count, ceil_div(4 << 20, from.row_bytes + 64),
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i) {
-                   std::memcpy(to.row(to_index.or_position(i)), from.row(from_index.or_position(i)),
-                               from.row_bytes);
-                 }
-               });
-}
-
-void Worker::accumulate(int64_t* sizes, int64_t count) const {
-  if (on_gpu()) return cuda::accumulate(ctx_.gpu(), sizes, count);
-  scan_sizes(ctx_.threads(), scratch(), count, sizes, [&](int64_t i) { return sizes[i]; });
-}
-
-Grouping Worker::group(uint32_t* labels, int64_t count, int64_t limit) const {
-  if (on_gpu()) return cuda::group(ctx_.gpu(), labels, count, limit);
-  const Grouping groups{scratch().take<uint32_t>(count), scratch().take<int64_t>(limit + 1)};
-  std::fill_n(groups.offsets, limit + 1, 0);
-  for (int64_t i = 0; i < count; ++i) ++groups.offsets[labels[i]];
-  std::partial_sum(groups.offsets, groups.offsets + limit + 1, groups.offsets);
-  for (int64_t i = count; i-- > 0;) groups.order[--groups.offsets[labels[i]]] = i;
-  return groups;
-}
-
 bool Worker::uses_tensor_cores(const Vectors& data) const {
-  return on_gpu() && cuda::can_use_tensor_cores(ctx_.gpu(), data);
+  return on_gpu() && cuda::can_use_tensor_cores(context().gpu(), data);
 }
 
 int64_t Worker::code_bytes(const Vectors& data) const {
@@ -98,11 +58,11 @@ Codes Worker::place_codes(gb_metric metric, const Vectors& data, char* storage) 
 
 void Worker::find_centre(const Vectors& like, const Codes& codes) const {
   if (codes.centre == nullptr || like.count() == 0) return;
-  apply(like.dims, steps::FindCentre{like, codes.centre}, 64);
+  for_each(like.dims, steps::FindCentre{like, codes.centre}, 64);
 }
 
 void Worker::encode(const Vectors& data, const Codes& codes, const Ids& rows) const {
-  if (codes.norms != nullptr) cuda::encode(ctx_.gpu(), data, codes, rows);
+  if (codes.norms != nullptr) cuda::encode(context().gpu(), data, codes, rows);
 }
 
 Codes Worker::make_codes(gb_metric metric, const Vectors& data, char* storage) const {
@@ -116,7 +76,7 @@ Codes Worker::make_codes(gb_metric metric, const Vectors& data, char* storage) c
 Neighbour* Worker::take_neighbours(int64_t queries, int64_t k) const {
   const int64_t count = checked_bytes(queries, k);
   auto* best = scratch().take<Neighbour>(count);
-  apply(count, steps::ClearNeighbours{best});
+  for_each(count, steps::ClearNeighbours{best});
   return best;
 }
 
@@ -124,17 +84,13 @@ void Worker::scan(const ScanJob& job) const {
   if (job.data.count() == 0 || job.queries.count() == 0 || job.k == 0) return;
   check_interrupt();
   const Arena::Scope scope(scratch());
-  if (on_gpu()) {
-    cuda::scan(ctx_.gpu(), job);
-  } else {
-    cpu_scan(ctx_, job);
-  }
+  dispatch(cpu_scan, cuda::scan, job);
 }
 
 Vectors Worker::as_floats(const Vectors& vectors) const {
   if (vectors.dtype == GB_FLOAT32) return vectors;
   auto* floats = scratch().take<float>(vectors.count() * vectors.dims);
-  apply(vectors.count() * vectors.dims, steps::WidenRows{vectors, {}, floats});
+  for_each(vectors.count() * vectors.dims, steps::WidenRows{vectors, {}, floats});
   return Vectors::of_floats(floats, vectors.count(), vectors.dims);
 }
 
@@ -148,8 +104,8 @@ void Worker::label(const ScanJob& job, bool exact, uint32_t* labels) const {
     part.queries = as_floats(job.queries.slice(first, std::min(batch, rows - first)));
     Ids doubtful;
     if (job.codes.norms != nullptr) {
-      doubtful = cuda::label(ctx_.gpu(), part, exact, labels + first);
-      const Rows again = take_rows(doubtful.count, part.queries.rows.row_bytes);
+      doubtful = cuda::label(context().gpu(), part, exact, labels + first);
+      const Rows again = take_padded_rows(doubtful.count, part.queries.rows.row_bytes);
       move_rows(part.queries.rows, doubtful, again, {}, doubtful.count);
       part.queries.rows = again;
     }
@@ -157,7 +113,8 @@ void Worker::label(const ScanJob& job, bool exact, uint32_t* labels) const {
     part.best = take_neighbours(part.queries.count(), 1);
     scan(part);
     const auto no_label = static_cast<uint32_t>(job.data.count());
-    apply(part.queries.count(), steps::TakeLabels{part.best, doubtful, no_label, labels + first});
+    for_each(part.queries.count(),
+             steps::TakeLabels{part.best, doubtful, no_label, labels + first});
   }
 }
 

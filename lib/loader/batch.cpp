@@ -2,7 +2,8 @@
 
 int64_t gb_batch::bytes() const {
   int64_t total = 0;
-  for (const auto* array : {&input_ids, &nodes, &trees, &edges, &edge_ids, &indptr, &pairs}) {
+  for (const auto* array : {&input_ids, &sample.nodes, &sample.trees, &sample.edges,
+                            &sample.edge_ids, &sample.indptr, &pairs}) {
     total += array->bytes();
   }
   for (const auto& rows : feature_rows) total += rows.bytes();
@@ -11,15 +12,13 @@ int64_t gb_batch::bytes() const {
 
 namespace gb::loader {
 
-gb_array Reusable::shaped(gb_memory memory, gb_device device, int64_t rows, int64_t cols,
-                          gb_dtype dtype) {
-  const int64_t bytes = checked_bytes(rows, cols * gb_dtype_size(dtype));
+Rows Reusable::rows(gb_memory memory, gb_device device, int64_t count, int64_t row_bytes) {
+  const int64_t bytes = checked_bytes(count, row_bytes);
   if (bytes >= buffer_.bytes()) {
     buffer_ = Buffer();
     buffer_ = Buffer(memory, device, bytes + bytes / 16 + 256);  // batches vary a little
   }
-  return {
-      buffer_.data(), rows, cols, 0, dtype, memory == GB_MEMORY_DEVICE ? device : GB_DEVICE_CPU};
+  return {buffer_.data(), count, row_bytes, row_bytes, memory};
 }
 
 std::unique_ptr<gb_batch> BatchPool::take() {

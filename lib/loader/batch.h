@@ -7,29 +7,29 @@
 #include <vector>
 
 #include "cuda/runtime/runtime.h"
-#include "gbcore/gbcore.h"
+#include "gbcore/loader.h"
 #include "runtime/buffer.h"
 #include "runtime/per_process.h"
 
 namespace gb::loader {
 
-// The loader is a client of the C API, whose checks and staging it would otherwise repeat.
-inline void check(gb_status status) {
-  if (status != GB_OK) throw Error(status, gb_last_error(), gb_last_errno());
-}
-
-// Memory for one array, which grows to the largest that it has held.
+// Memory for one array, which grows to the largest that it has held. Growing loses the content.
 class Reusable {
  public:
-  gb_array shaped(gb_memory memory, gb_device device, int64_t rows, int64_t cols, gb_dtype dtype);
-  gb_array on(gb_device device, int64_t rows, int64_t cols, gb_dtype dtype) {
-    return shaped(device == GB_DEVICE_CPU ? GB_MEMORY_HOST : GB_MEMORY_DEVICE, device, rows, cols,
-                  dtype);
+  Rows rows(gb_memory memory, gb_device device, int64_t count, int64_t row_bytes);
+  Rows on(gb_device device, int64_t count, int64_t row_bytes) {
+    return rows(device == GB_DEVICE_CPU ? GB_MEMORY_HOST : GB_MEMORY_DEVICE, device, count,
+                row_bytes);
   }
   int64_t bytes() const { return buffer_.bytes(); }
 
  private:
   Buffer buffer_;
+};
+
+// `edges` starts with the sources, and has room for the destinations behind them.
+struct SampleArrays {
+  Reusable nodes, trees, edges, edge_ids, indptr;
 };
 
 class BatchPool;
@@ -42,7 +42,8 @@ struct gb_batch {
   std::vector<int64_t> edges_per_hop;
   std::vector<gb_array> features;
 
-  gb::loader::Reusable input_ids, nodes, trees, edges, edge_ids, indptr, pairs;
+  gb::loader::SampleArrays sample;
+  gb::loader::Reusable input_ids, pairs;
   std::vector<gb::loader::Reusable> feature_rows;
   int64_t counted_bytes = 0;
   std::optional<gb::cuda::Event> released;

@@ -1,4 +1,5 @@
-// Runs the two stages on a thread each, at most `prefetch` batches ahead of the consumer.
+// Runs the two stages on a thread each, at most `prefetch` batches ahead of the consumer. Any
+// thread may call any method.
 #pragma once
 
 #include <array>
@@ -6,7 +7,8 @@
 #include <condition_variable>
 #include <thread>
 
-#include "loader/stages.h"
+#include "loader/fetch_stage.h"
+#include "loader/sample_stage.h"
 
 namespace gb::loader {
 
@@ -17,7 +19,7 @@ class Pipeline {
 
   void start(int64_t epoch, int64_t first_batch);
   void stop();
-  // Null at the epoch's end.
+  // Null at the epoch's end. GB_ERR_CANCELLED if another thread ends the run meanwhile.
   std::unique_ptr<gb_batch> next(int64_t timeout_ms);
   gb_loader_stats stats() const;
 
@@ -41,6 +43,7 @@ class Pipeline {
     double mean() const { return batches > 0 ? seconds / static_cast<double>(batches) : 0; }
   };
 
+  void end_run();
   void run_stage(gb_stage stage, int64_t epoch, int64_t first_batch);
 
   const Recipe recipe_;
@@ -48,6 +51,8 @@ class Pipeline {
   SampleStage sample_;
   FetchStage fetch_;
   std::shared_ptr<BatchPool> pool_;
+
+  std::mutex control_;  // held while a run starts or ends, and taken before `mutex_`
   std::array<std::thread, 2> threads_;
 
   mutable std::mutex mutex_;
@@ -55,6 +60,7 @@ class Pipeline {
   std::vector<Item> ring_;  // batch n is at n % prefetch
   int64_t next_batch_ = 0;
   bool started_ = false;
+  uint64_t runs_ended_ = 0;
   std::array<Tally, 3> tallies_;  // by gb_stage
   double wait_seconds_ = 0;
   int64_t handed_out_ = 0;

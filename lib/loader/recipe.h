@@ -4,13 +4,16 @@
 #include <algorithm>
 #include <vector>
 
-#include "gbcore/gbcore.h"
-#include "runtime/random.h"
+#include "features/store.h"
+#include "gbcore/loader.h"
+#include "graph/sample_job.h"
 
 namespace gb::loader {
 
 struct Feature {
-  gb_feature source;
+  const features::Store* store;  // or else `table`
+  Rows table;
+  bool per_edge;
   int64_t cols;
   gb_dtype dtype;
 };
@@ -27,50 +30,66 @@ struct NodeWeights {
   }
 };
 
+struct Negatives {
+  double per_pair = 0;
+  bool keep_sources = false;
+  bool reject_edges = true;
+  NodeWeights src_weights;
+  NodeWeights dst_weights;
+};
+
+// It holds no struct of the C API, which would point into its caller's memory.
 struct Recipe {
-  const gb_graph* graph = nullptr;
-  gb_dtype node_dtype = GB_INT64;
-  gb_loader_options options{};  // with its defaults filled in; its pointers and arrays are not used
-  gb_sample_options sampling{};
-  std::vector<gb_hop_options> hops;
+  Arena host_memory{GB_MEMORY_HOST};  // these two hold what `sampling` points to
+  Arena sampling_memory;
+  graph::SampleJob sampling;  // without seeds or outputs
+  bool induced = false;
   std::vector<Feature> features;
+
   std::vector<int64_t> seeds;
-  std::vector<int64_t> pair_dst;
+  int64_t batch_size = 1;
+  bool shuffle = false;
+  bool drop_last = false;
+  int rank = 0;
+  int world_size = 1;
+
   bool of_pairs = false;
-  NodeWeights negative_src;
-  NodeWeights negative_dst;
-  std::vector<int64_t> exclude_edge_ids;
-  std::vector<int64_t> exclude_src;
-  std::vector<int64_t> exclude_dst;
+  std::vector<int64_t> pair_dst;
+  gb_exclusion exclude = GB_EXCLUDE_NONE;
+  Negatives negatives;
+
   gb_device sampling_device = GB_DEVICE_CPU;
+  gb_device device = GB_DEVICE_CPU;  // of the batches
+  gb_device gpu = GB_DEVICE_CPU;     // the one that any part uses
+  int prefetch = 1;
   int threads = 1;
   int64_t scratch_limit = 0;
 
   int64_t seeds_per_rank() const {
     const int64_t all = std::ssize(seeds);
-    return options.drop_last != 0 ? all / options.world_size : ceil_div(all, options.world_size);
+    return drop_last ? all / world_size : ceil_div(all, world_size);
   }
 
   int64_t batches() const {
-    const int64_t rest = seeds_per_rank() % options.batch_size;
-    return seeds_per_rank() / options.batch_size + (rest > 0 && options.drop_last == 0 ? 1 : 0);
+    const int64_t rest = seeds_per_rank() % batch_size;
+    return seeds_per_rank() / batch_size + (rest > 0 && !drop_last ? 1 : 0);
   }
 
   // Ranks take turns along one order. It is computed, not stored, so any batch can come first.
   std::vector<int64_t> positions(int64_t epoch, int64_t number) const {
-    const int64_t first = number * options.batch_size;
+    const int64_t first = number * batch_size;
     const int64_t all = std::ssize(seeds);
-    const Random order = Random(sampling.seed).at(epoch).at(0);
-    std::vector<int64_t> chosen(smaller(options.batch_size, seeds_per_rank() - first));
+    const Random order = sampling.random.at(epoch).at(0);
+    std::vector<int64_t> chosen(smaller(batch_size, seeds_per_rank() - first));
     for (int64_t i = 0; i < std::ssize(chosen); ++i) {
-      const int64_t turn = ((first + i) * options.world_size + options.rank) % all;
-      chosen[i] = options.shuffle == GB_NO ? turn : order.permute(turn, all);
+      const int64_t turn = ((first + i) * world_size + rank) % all;
+      chosen[i] = shuffle ? order.permute(turn, all) : turn;
     }
     return chosen;
   }
 
   Random random(int64_t epoch, int64_t number) const {
-    return Random(sampling.seed).at(epoch).at(1 + options.rank).at(number);
+    return sampling.random.at(epoch).at(1 + rank).at(number);
   }
 };
 

@@ -76,6 +76,16 @@ struct Ids {
   }
 };
 
+inline Ids as_ids(const Rows& rows) {
+  return {rows.data, rows.count, static_cast<int>(rows.row_bytes), rows.memory};
+}
+
+// Positions ordered by their labels, and where each label's positions start.
+struct Grouping {
+  uint32_t* order;
+  int64_t* offsets;
+};
+
 inline std::vector<int64_t> to_vector(const Ids& ids) {
   return ids.typed(
       [&](const auto* first) { return std::vector<int64_t>(first, first + ids.count); });

@@ -1,39 +1,11 @@
 #include "runtime/context.h"
 
-#include <cstring>
+#include <exception>
 
 #include "runtime/error.h"
 #include "runtime/thread_pool.h"
 
 namespace gb {
-
-void copy_on_host(int threads, const Rows& from, const Rows& to) {
-  constexpr int64_t kTaskBytes = 4 << 20;
-  if (from.span_bytes() == 0) return;
-  parallel_for(threads, from.count, ceil_div(kTaskBytes, from.row_bytes),
-               [&](int64_t begin, int64_t end) {
-                 const int64_t run = from.packed() && to.packed() ? end - begin : 1;
-                 for (int64_t i = begin; i < end; i += run) {
-                   std::memcpy(to.row(i), from.row(i), run * from.row_bytes);
-                 }
-               });
-}
-
-void Context::copy(const Rows& from, const Rows& to) {
-  if (gpu_) {
-    gpu_->copy(from, to);
-  } else {
-    copy_on_host(threads_, from, to);
-  }
-}
-
-void Context::fill(void* data, int byte, int64_t bytes) {
-  if (gpu_) {
-    gpu_->fill(data, byte, bytes);
-  } else if (bytes > 0) {
-    std::memset(data, byte, bytes);
-  }
-}
 
 Context::Context(const gb_context_options& options) {
   require(options.device >= 0, "device = ", options.device, " is negative");
@@ -90,5 +62,13 @@ gb_context_stats Context::stats() const {
   }
   return stats;
 }
+
+CallScope::CallScope(Context& ctx)
+    : ctx_(ctx), device_scope_(ctx.device()), interrupt_scope_(ctx.interrupt()) {
+  if (ctx.on_gpu()) ctx.gpu().begin_call(false);
+}
+
+// What a failed call took may be the very reason that it failed.
+CallScope::~CallScope() { ctx_.end_call(!forget_scratch_ && std::uncaught_exceptions() == 0); }
 
 }  // namespace gb

@@ -6,10 +6,9 @@
 #include "runtime/arena.h"
 #include "runtime/gpu.h"
 #include "runtime/interrupt.h"
+#include "runtime/size_history.h"
 
 namespace gb {
-
-void copy_on_host(int threads, const Rows& from, const Rows& to);
 
 class Context {
  public:
@@ -19,10 +18,7 @@ class Context {
   bool on_gpu() const { return gpu_ != nullptr; }
   Gpu& gpu() const { return *gpu_; }
   Arena& scratch() { return scratch_; }
-
-  // On a GPU these only queue their work.
-  void copy(const Rows& from, const Rows& to);
-  void fill(void* data, int byte, int64_t bytes);
+  SizeHistory& size_history() { return size_history_; }
 
   int threads() const { return threads_; }
   void set_threads(int threads);
@@ -41,7 +37,27 @@ class Context {
   bool deferred_ = false;
   Interrupt interrupt_;
   Arena scratch_;
+  SizeHistory size_history_;
   std::unique_ptr<Gpu> gpu_;
+};
+
+// One call on a context. It makes the GPU current and answers to the context's interrupt. When it
+// ends, also by an exception, no work is left behind and the scratch memory is taken back.
+class CallScope {
+ public:
+  explicit CallScope(Context& ctx);
+  CallScope(const CallScope&) = delete;
+  ~CallScope();
+
+  Context& context() const { return ctx_; }
+  // For a one-off, whose scratch memory the context should not keep.
+  void forget_scratch() { forget_scratch_ = true; }
+
+ private:
+  Context& ctx_;
+  cuda::DeviceScope device_scope_;
+  InterruptScope interrupt_scope_;
+  bool forget_scratch_ = false;
 };
 
 // A context for background work, with a stream of its own. Its device must be current.

@@ -58,15 +58,15 @@ FaultChannel Gpu::faults() const {
   return {records_.data<FaultRecord>() + channel_, &mailbox().flags[channel_], call_};
 }
 
-SumBoard Gpu::sum_board(int64_t tiles) {
+TileStatus Gpu::tile_status(int64_t tiles) {
   constexpr int64_t kLeastTiles = 4096;
-  const bool grows = 16 * tiles > sum_board_.bytes();
-  if (grows) sum_board_ = Buffer(GB_MEMORY_DEVICE, device_, 16 * larger(2 * tiles, kLeastTiles));
-  if (grows || sum_tag_ == UINT32_MAX) {
-    fill(sum_board_.data(), 0, sum_board_.bytes());
-    sum_tag_ = 0;
+  const bool grows = 16 * tiles > tile_status_.bytes();
+  if (grows) tile_status_ = Buffer(GB_MEMORY_DEVICE, device_, 16 * larger(2 * tiles, kLeastTiles));
+  if (grows || tile_tag_ == UINT32_MAX) {
+    fill(tile_status_.data(), 0, tile_status_.bytes());
+    tile_tag_ = 0;
   }
-  return {sum_board_.data<uint64_t>(), ++sum_tag_};
+  return {tile_status_.data<uint64_t>(), ++tile_tag_};
 }
 
 void Gpu::copy(const Rows& from, const Rows& to) {

@@ -30,16 +30,24 @@ struct FaultChannel {
   unsigned long long call;
 };
 
-// Where the tiles of one launch publish their sums; see cuda/primitives/chain.cuh.
-struct SumBoard {
+// Where the tiles of one launch publish their sums; see cuda/primitives/look_back.cuh.
+struct TileStatus {
   uint64_t* words;  // two for each tile
   uint32_t tag;     // which no word has yet
 };
 
+// What kernels have counted, in pinned memory. A value shows after the next wait.
+struct Counts {
+  int64_t edges;
+  int64_t nodes;
+  int64_t cache_misses;
+  int64_t cache_rows_added;
+  int64_t plain_scans;
+  int64_t doubtful_queries;
+};
+
 class Gpu {
  public:
-  static constexpr int kCounts = 128;
-
   // The device must be current for every method.
   Gpu(gb_device device, cuda::Stream stream);
   ~Gpu() { wait_quietly(); }
@@ -49,7 +57,7 @@ class Gpu {
   cuda::Stream stream() const { return stream_; }
   void set_stream(cuda::Stream stream);
   Arena& scratch() { return scratch_; }
-  // Pinned scratch memory, for data on its way to the device.
+  // Pinned scratch memory, for data on its way to or from the device.
   Arena& staging() { return staging_; }
 
   void begin_call(bool deferred);
@@ -59,9 +67,12 @@ class Gpu {
   void abandon_call() noexcept;
 
   FaultChannel faults() const;
-  SumBoard sum_board(int64_t tiles);
-  // Pinned; a kernel's writes show after the next wait.
-  int64_t* counts() const { return mailbox().counts.data(); }
+  TileStatus tile_status(int64_t tiles);
+  Counts& counts() const { return mailbox().counts; }
+  const Counts& wait_for_counts() {
+    wait();
+    return counts();
+  }
 
   // Waits for the stream, then throws this call's fault if it has one.
   void wait();
@@ -86,7 +97,7 @@ class Gpu {
 
   struct Mailbox {
     std::array<int64_t, kChannels> flags;
-    std::array<int64_t, kCounts> counts;
+    Counts counts;
   };
 
   Mailbox& mailbox() const { return *mailbox_.data<Mailbox>(); }
@@ -100,8 +111,8 @@ class Gpu {
   Arena staging_;
   Buffer mailbox_;
   Buffer records_;
-  Buffer sum_board_;
-  uint32_t sum_tag_ = 0;
+  Buffer tile_status_;
+  uint32_t tile_tag_ = 0;
   cuda::Event pending_work_;
   bool pending_ = false;
   bool busy_ = false;

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import os
 import pickle
 import subprocess
@@ -174,3 +176,16 @@ def test_threads_share_a_graph(backend, rng):
         results = pool.map(lambda n: g.subgraph(backend.ids(n), edge_ids=True), requests)
     for result, nodes in zip(results, requests, strict=True):
         check_subgraph(result, indptr, indices, nodes)
+
+
+def test_a_small_result_of_a_graph_of_hubs_takes_little_memory():
+    edges = 2**28
+    g = gb.Graph([0, 3, 3, edges], np.zeros(edges, np.int32), validate=False)  # never touched
+    tracemalloc.start()
+    try:
+        assert len(g.index_select([0], edge_ids=True).indices) == 3
+        assert len(g.subgraph([0], edge_ids=True).indices) == 3
+        assert len(g.sample([0], [-1]).e_id) == 3
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()

@@ -1,4 +1,5 @@
 import itertools
+import time
 from collections import Counter
 
 import numpy as np
@@ -17,14 +18,14 @@ def assert_distributed_as(counts, probabilities):
     assert scipy.stats.chisquare(counts, expected).pvalue > 1e-4
 
 
-def draws_of_one_list(backend, degree, fanout, weights=None, **options):
+def draws_of_one_list(backend, degree, fanout, weights=None, weight_dtype=np.float32, **options):
     """A row of ranks for each of many nodes, whose lists are alike but share no source."""
     nodes = DRAWS if degree < 10 else DRAWS // 10
     g = backend.graph(
         np.arange(nodes + 1) * degree, np.arange(nodes * degree), num_src=nodes * degree
     )
     if weights is not None:
-        options["weights"] = backend.data(np.tile(np.float32(weights), nodes))
+        options["weights"] = backend.data(np.tile(np.asarray(weights, weight_dtype), nodes))
     sample = g.sample(backend.ids(np.arange(nodes)), [fanout], seed=3, **options)
     return to_numpy(sample.e_id).reshape(nodes, fanout) % degree
 
@@ -118,6 +119,81 @@ def test_weighted_draws_come_one_after_another(backend):
 def test_weighted_labor_divides_a_uniform_number(backend):
     ranks = draws_of_one_list(backend, 2, 1, [1, 4], method="labor")
     assert_distributed_as(np.bincount(ranks.ravel()), [1 / 8, 7 / 8])  # P(u < v / 4)
+
+
+@pytest.mark.parametrize("scale", [5e-324, 1e-310, 1e-308, 4e307])
+@pytest.mark.parametrize("options", [{}, {"method": "labor"}, {"replace": True}], ids=str)
+def test_only_the_ratios_of_weights_matter(backend, scale, options):
+    ranks = draws_of_one_list(backend, 2, 1, [scale, 3 * scale], np.float64, **options)
+    assert_distributed_as(np.bincount(ranks.ravel()), [1, 5] if "method" in options else [1, 3])
+
+
+@pytest.mark.parametrize("scale", [5e-324, 5e307])
+def test_only_the_ratios_of_negatives_weights_matter(scale):
+    weights = np.array([0, 1, 3, 0, 0, 0]) * scale
+    options = {"negatives": DRAWS, "negative_src_weights": weights, "seed": 0}
+    (batch,) = gb.Loader(gb.Graph(*EXAMPLE), [[3], [0]], [], **options)
+    counts = np.bincount(batch.n_id[batch.pairs[0, 1:]], minlength=6)
+    assert counts[1:3].sum() == DRAWS
+    assert_distributed_as(counts[1:3], [1, 3])
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize("present", [90, 8, 1], ids=["most", "few", "one"])
+@pytest.mark.parametrize("by_pairs", [False, True])
+def test_draws_from_a_long_list_with_exclusions_are_uniform(backend, replace, present, by_pairs):
+    nodes, degree = 4000, 100
+    arrays = np.arange(nodes + 1) * degree, np.tile(np.arange(degree), nodes)
+    absent = np.flatnonzero(arrays[1] >= present)
+    exclude = np.stack([absent % degree, absent // degree]) if by_pairs else absent
+    seeds, options = np.arange(nodes), {"seed": 2, "replace": replace}
+    sample = backend.graph(*arrays).sample(
+        backend.ids(seeds), [3], exclude=backend.ids(exclude), **options
+    )
+    assert_same(sample.e_id, gb.Graph(*arrays).sample(seeds, [3], exclude=exclude, **options).e_id)
+    ranks = to_numpy(sample.e_id).reshape(nodes, 3 if replace else min(present, 3)) % degree
+    assert ranks.max() == present - 1
+    assert replace or np.diff(np.sort(ranks)).all()
+    if present > 1:
+        assert_distributed_as(np.bincount(ranks.ravel()), np.ones(present))
+
+
+@pytest.mark.parametrize("fixed", [False, True], ids=["own-pairs", "fixed-too"])
+def test_an_epoch_that_excludes_edges_of_a_hub_takes_linear_time(fixed):
+    def seconds(nodes):
+        pairs = np.stack([np.arange(1, nodes), np.zeros(nodes - 1, int)])
+        exclude = pairs[:, ::2] if fixed else None
+        loader = gb.Loader(
+            gb.Graph.from_edges(*pairs), pairs, [10], exclude_pairs=True, exclude=exclude
+        )
+        began = time.process_time()
+        assert all(len(batch.e_id) == 10 for batch in loader)
+        return time.process_time() - began
+
+    assert min(seconds(400_000) for _ in range(2)) < 30 * min(seconds(40_000) for _ in range(3))
+
+
+def test_a_store_of_weights_or_edge_data_is_indexed_by_edge_id(backend, tmp_path):
+    np.save(tmp_path / "weights.npy", weights := np.float32([0, 5, 7]))
+    store = gb.open_features(tmp_path / "weights.npy")
+    g = backend.graph([0, 1, 1, 3], [2, 1, 0], edge_ids=[1, 0, 2])
+    for values in (store, weights, backend.data(weights)):
+        assert_same(ordered := g.in_csc_order(values), [5, 0, 7])
+        assert_same(g.sample(backend.ids([2]), [-1], weights=ordered).e_id, [2])
+    assert_same(g.sample(backend.ids([2]), [-1], weights=store).e_id, [2])
+    assert_same(g.sample_blocks(backend.ids([2]), [-1], weights=store)[0].edge_ids, [2])
+    (batch,) = gb.Loader(g, backend.ids([2]), [-1], weights=store)
+    assert_same(batch.e_id, [2])
+    chosen = g.index_select(backend.ids([2, 0]), edge_data=[store, ordered, store])
+    assert chosen.edge_ids is None
+    assert [to_numpy(column).tolist() for column in chosen.edge_data] == [[0, 7, 5]] * 3
+
+
+def test_values_by_edge_id_must_cover_the_edges():
+    with pytest.raises(gb.IdError, match="2"):
+        gb.Graph([0, 2], [0, 0], edge_ids=[2, 0]).in_csc_order(np.ones(2))
+    with pytest.raises(gb.ArgumentError, match="3 rows, but the graph has 2 edges"):
+        gb.Graph([0, 2], [0, 0]).in_csc_order(np.ones(3))
 
 
 def test_labor_shares_its_numbers_between_seeds(backend):

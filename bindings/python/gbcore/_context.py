@@ -51,7 +51,7 @@ class _Context:
         self.handle = Handle(c.gb_context_create, options, free=c.gb_context_free)
         self.this = self.handle.pointer  # where SWIG looks
         if threading.current_thread() is threading.main_thread():
-            c.answer_signals(self, _state, WAIT_SLICE_MS)
+            c.answer_signals(self, WAIT_SLICE_MS)
         self.threads = 0
         self.stream = 0
         self.deferring = False
@@ -65,6 +65,7 @@ class _ThreadState(threading.local):
 
 
 _state = _ThreadState()
+c.set_thread_state(_state)
 _threads = 0
 
 

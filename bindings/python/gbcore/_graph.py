@@ -1,56 +1,39 @@
 """Graphs in CSC form."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from . import _capi as c
 from ._call import Call, ids_of, moved, on_host, pinned, view_of
 from ._context import Handle, hold_while_deferred
-from ._errors import ArgumentError, CapacityError, integer, seed_of
+from ._errors import ArgumentError, integer, seed_of
+from ._features import FeatureStore
 from ._frameworks import View
+from ._outputs import CscOutputs, rows_of_pair
 from ._pickling import picklable
-from ._sampling import Block, Options, Sample, Sampler, rows_of_pair
-from ._types import CPU, INT64, device_code, device_name
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from ._sampling import Block, Edges, Method, Sample, Settings, draw
+from ._types import CPU, INT64, ArrayLike, DeviceLike, ResultArray, device_code, device_name
 
 
 @dataclass(slots=True, eq=False)
 class Selection:
     """One column per requested node, with the graph's own source ids."""
 
-    indptr: Any
-    indices: Any
-    edge_data: tuple[Any, ...]
-    edge_ids: Any
+    indptr: ResultArray
+    indices: ResultArray
+    edge_data: tuple[ResultArray, ...]
+    edge_ids: ResultArray
 
 
 @dataclass(slots=True, eq=False)
 class Subgraph:
     """Column i is `nodes[i]`, and sources are positions in `nodes`."""
 
-    indptr: Any
-    indices: Any
-    edge_ids: Any
-
-
-class _SizeGuess:
-    """Sizes outputs from the last similar request, so that most calls need no counting pass."""
-
-    def __init__(self, edges_per_node: float) -> None:
-        self._usual = edges_per_node
-        self._last = (0, 0)
-
-    def capacity(self, nodes: int) -> int:
-        last_nodes, last_edges = self._last
-        rate = last_edges / last_nodes if nodes / 2 < last_nodes <= 2 * nodes else self._usual
-        return int(rate * (1.01 * nodes + 8 * math.sqrt(nodes)))
-
-    def remember(self, nodes: int, edges: int) -> None:
-        self._last = (nodes, edges)
+    indptr: ResultArray
+    indices: ResultArray
+    edge_ids: ResultArray
 
 
 class Graph:
@@ -63,10 +46,10 @@ class Graph:
 
     def __init__(
         self,
-        indptr: Any,
-        indices: Any,
+        indptr: ArrayLike,
+        indices: ArrayLike,
         *,
-        edge_ids: Any = None,
+        edge_ids: ArrayLike | None = None,
         num_src: int | None = None,
         validate: bool = True,
     ) -> None:
@@ -82,9 +65,7 @@ class Graph:
         self._home = next((view for view in views if view.device != CPU), views[0])
         self._pinned = False
         self._near: dict[int, Handle] = {}  # by GPU: the graph with a copy of indptr there
-        self._sampler = Sampler()
-        self._select_size = _SizeGuess(self.num_edges / max(self.num_nodes, 1))
-        self._subgraph_size = _SizeGuess(self.num_edges / max(self.num_nodes, 1))
+        self._ordered: WeakKeyDictionary[FeatureStore, ResultArray] = WeakKeyDictionary()
 
     def _create(self, call: Call, arrays: list[View], validate: bool) -> Handle:
         options = c.gb_graph_options()
@@ -97,7 +78,7 @@ class Graph:
         )
 
     @classmethod
-    def from_edges(cls, src: Any, dst: Any, *, num_nodes: int | None = None) -> "Graph":
+    def from_edges(cls, src: ArrayLike, dst: ArrayLike, *, num_nodes: int | None = None) -> "Graph":
         """The graph of the edges `src[e] -> dst[e]`, in their order within each column.
 
         Edge ids are the positions e. `num_nodes` defaults to the largest id plus one.
@@ -108,23 +89,21 @@ class Graph:
         if num_nodes is None:
             num_nodes = max(_largest(sources), _largest(destinations), -1) + 1
         num_nodes = integer("num_nodes", num_nodes, 0, 2**56)
-        indptr = call.empty((num_nodes + 1,), INT64)
-        indices, edge_ids = (call.empty((sources.rows,), dtype) for dtype in (sources.dtype, INT64))
-        c.gb_coo_to_csc(
-            call.ctx, sources, destinations, num_nodes, num_nodes, (indptr, indices, edge_ids)
-        )
-        return cls(indptr.array, indices.array, edge_ids=edge_ids.array, validate=False)
+        outputs = CscOutputs(call, num_nodes, sources.dtype, edge_ids=True)
+        edges = c.gb_coo_to_csc(call.ctx, sources, destinations, num_nodes, num_nodes, outputs)
+        indptr, indices, edge_ids = outputs.arrays(edges)
+        return cls(indptr, indices, edge_ids=edge_ids, validate=False)
 
     @property
-    def indptr(self) -> Any:
+    def indptr(self) -> ResultArray:
         return self._arrays[0].array
 
     @property
-    def indices(self) -> Any:
+    def indices(self) -> ResultArray:
         return self._arrays[1].array
 
     @property
-    def edge_ids(self) -> Any:
+    def edge_ids(self) -> ResultArray:
         """None where edges are known by their positions."""
         return self._arrays[2].array if len(self._arrays) == 3 else None
 
@@ -149,12 +128,12 @@ class Graph:
         where = "pinned" if self._pinned else self.device
         return f"<gbcore.Graph: {self.num_nodes} nodes, {self.num_edges} edges, {where}>"
 
-    def to(self, device: Any) -> "Graph":
+    def to(self, device: DeviceLike) -> "Graph":
         """The graph on "cpu" or "cuda:N". Arrays that are there already are shared."""
         code = device_code(device)
         return _rebuild([moved(view, code).array for view in self._arrays], self._num_src)
 
-    def pin(self, *, indptr_device: Any = "cuda") -> "Graph":
+    def pin(self, *, indptr_device: DeviceLike | None = "cuda") -> "Graph":
         """The graph in pinned host memory, which both back ends read in place.
 
         A copy of `indptr` on `indptr_device` saves that GPU a PCIe read per node; None keeps none.
@@ -176,7 +155,7 @@ class Graph:
     def _pointer(self, call: Call) -> Any:
         return self._near.get(call.device, self._handle).pointer
 
-    def in_degrees(self, nodes: Any = None) -> Any:
+    def in_degrees(self, nodes: ArrayLike | None = None) -> ResultArray:
         """The number of edges into each of `nodes`, or into every node."""
         ids = None if nodes is None else ids_of(nodes, "nodes")
         call = Call(ids or self._arrays[0], self._home)
@@ -184,97 +163,162 @@ class Graph:
         c.gb_in_degrees(call.ctx, self._pointer(call), ids, out)
         return out.array
 
+    def in_csc_order(self, values: ArrayLike | FeatureStore) -> ResultArray:
+        """Rows that are indexed by edge id, put in the order of `indices`.
+
+        That is the order in which `weights=` and `edge_data=` take arrays. The result is where the
+        graph is: on its device, or pinned.
+        """
+        device = self._arrays[1].device
+        is_store = isinstance(values, FeatureStore)
+        table: Any = values if is_store else moved(view_of(values, "values"), device)
+        rows = len(table) if is_store else table.rows
+        if self.edge_ids is None and rows != self.num_edges:
+            raise ArgumentError(f"values has {rows} rows, but the graph has {self.num_edges} edges")
+        if is_store:
+            ids = range(rows) if self.edge_ids is None else self.edge_ids
+            result = view_of(table.read(ids, device=device_name(device)), "values")
+        elif self.edge_ids is None:
+            result = table
+        else:
+            call = Call(table, self._arrays[2])
+            result = call.empty((self.num_edges, *table.shape[1:]), table.dtype)
+            c.gb_gather(call.ctx, table, call.ordered(self._arrays[2], "edge_ids"), result)
+        return (pinned(result) if self._pinned else result).array
+
+    def _weights(self, weights: ArrayLike | FeatureStore | None) -> ArrayLike | None:
+        """A store is read and put in order once, and kept for as long as it lives."""
+        if not isinstance(weights, FeatureStore):
+            return weights
+        if weights not in self._ordered:
+            self._ordered[weights] = self.in_csc_order(weights)
+        ordered: ArrayLike = self._ordered[weights]
+        return ordered
+
     def index_select(
         self,
-        nodes: Any,
+        nodes: ArrayLike,
         *,
-        edge_data: Sequence[Any] = (),
+        edge_data: Sequence[ArrayLike | FeatureStore] = (),
         edge_ids: bool = False,
         output_size: int | None = None,
         max_pinned_threads: int | None = None,
     ) -> Selection:
         """The columns of `nodes`, in that order and with repeats.
 
-        Each array of `edge_data` has a row per edge in CSC order, and is selected alongside.
-        `output_size`, the exact number of edges, lets `gbcore.deferred()` skip the wait.
-        `max_pinned_threads` caps the GPU threads that read a pinned graph.
+        The rows of each entry of `edge_data` are selected alongside. An array has them in CSC
+        order, and a store by edge id. `output_size`, the exact number of edges, lets
+        `gbcore.deferred()` skip the wait. `max_pinned_threads` caps the GPU threads that read a
+        pinned graph.
         """
         ids = ids_of(nodes, "nodes")
-        call = Call(ids, self._home, may_defer=output_size is not None)
         if not isinstance(edge_data, (tuple, list)):
             raise ArgumentError("edge_data must be a tuple or list of arrays, such as (weights,)")
-        values: Sequence[View] = ()
-        options = None
-        if edge_data or output_size is not None or max_pinned_threads is not None:
-            values = [view_of(array, f"edge_data[{i}]", call) for i, array in enumerate(edge_data)]
-            options = _select_options(len(values), output_size is not None, max_pinned_threads)
-        room = (
-            self._select_size.capacity(ids.rows)
-            if output_size is None
-            else integer("output_size", output_size)
+        values, stores = [], {}
+        call = Call(ids, self._home, may_defer=output_size is not None)
+        for i, column in enumerate(edge_data):
+            if isinstance(column, FeatureStore):
+                stores[i] = column
+            else:
+                values.append(view_of(column, f"edge_data[{i}]", call))
+        outputs = CscOutputs(
+            call, ids.rows, self._arrays[1].dtype, edge_ids or bool(stores), values
         )
-        indptr = call.empty((ids.rows + 1,), INT64)
-        while True:
-            out = self._csc_output(call, indptr, room, edge_ids)
-            copies = values and [call.empty((room, *view.shape[1:]), view.dtype) for view in values]
-            if options is not None and values:
-                pairs = c.pack_views([v for pair in zip(values, copies, strict=True) for v in pair])
-                options.edge_data = pairs
-            edges = c.gb_index_select(call.ctx, self._pointer(call), ids, options, out)
-            if edges <= room:
-                break
-            if output_size is not None:
-                raise CapacityError(f"the result has {edges} edges, but output_size = {room}")
-            room = edges
-            del out, copies  # before the next ones are made
-        if output_size is None:
-            self._select_size.remember(ids.rows, edges)
-        else:
+        options = None
+        if values or output_size is not None or max_pinned_threads is not None:
+            options = _select_options(
+                outputs, len(values), output_size is not None, max_pinned_threads
+            )
+        out = outputs if output_size is None else outputs(integer("output_size", output_size))
+        edges = c.gb_index_select(call.ctx, self._pointer(call), ids, options, out)
+        if output_size is not None:
             hold_while_deferred(call.device, self)
             for view in values:
                 call.hold(view)
-        return Selection(
-            indptr.array,
-            call.first_rows(out[1], edges),
-            tuple([call.first_rows(view, edges) for view in copies]) if copies else (),
-            out[2] and call.first_rows(out[2], edges),
-        )
+        indptr, indices, e_id, *copies = outputs.arrays(edges)
+        for i, store in stores.items():
+            copies.insert(i, store.read(e_id))
+        return Selection(indptr, indices, tuple(copies), e_id if edge_ids else None)
 
-    def subgraph(self, nodes: Any, *, edge_ids: bool = False) -> Subgraph:
+    def subgraph(self, nodes: ArrayLike, *, edge_ids: bool = False) -> Subgraph:
         """The edges with both ends in `nodes`, which must be distinct."""
         ids = ids_of(nodes, "nodes")
         call = Call(ids, self._home)
-        indptr, room = call.empty((ids.rows + 1,), INT64), self._subgraph_size.capacity(ids.rows)
-        while True:
-            out = self._csc_output(call, indptr, room, edge_ids)
-            edges = c.gb_subgraph(call.ctx, self._pointer(call), ids, out)
-            if edges <= room:
-                break
-            room = edges
-            del out  # before the next one is made
-        self._subgraph_size.remember(ids.rows, edges)
-        return Subgraph(
-            indptr.array, call.first_rows(out[1], edges), out[2] and call.first_rows(out[2], edges)
-        )
+        outputs = CscOutputs(call, ids.rows, self._arrays[1].dtype, edge_ids)
+        return Subgraph(*outputs.arrays(c.gb_subgraph(call.ctx, self._pointer(call), ids, outputs)))
 
-    def sample(self, seeds: Any, fanouts: Sequence[int], **options: "Unpack[Options]") -> Sample:
+    def sample(
+        self,
+        seeds: ArrayLike,
+        fanouts: Sequence[int],
+        *,
+        seed: int | None = None,
+        replace: bool = False,
+        weights: ArrayLike | FeatureStore | None = None,
+        method: Method = "uniform",
+        disjoint: bool = False,
+        exclude: Edges | None = None,
+    ) -> Sample:
         """Samples `fanouts[h]` edges into each node that hop h - 1 found, in PyG's layout.
 
-        A fanout of -1 takes every edge. The options are `seed` (None draws one), `replace`,
-        `weights` (one per edge in CSC order), `method` ("uniform" or "labor"), `disjoint` (a tree
-        for each seed) and `exclude` (edge ids, or pairs shaped (2, n)).
+        A fanout of -1 takes every edge. A `seed` of None draws one. `weights` has one per edge: an
+        array in CSC order, or a store by edge id. `method="labor"` shares draws among nodes, and so
+        reaches fewer. `disjoint` grows a tree for each seed. `exclude` treats edges as absent, given
+        as their ids or as pairs shaped (2, n).
         """
-        return self._sampler.sample(self, seeds, fanouts, options)
+        sample: Sample = self._draw(
+            seeds,
+            fanouts,
+            blocks=False,
+            seed=seed,
+            replace=replace,
+            weights=self._weights(weights),
+            method=method,
+            disjoint=disjoint,
+            exclude=exclude,
+        )
+        return sample
 
     def sample_blocks(
-        self, seeds: Any, fanouts: Sequence[int], **options: "Unpack[Options]"
+        self,
+        seeds: ArrayLike,
+        fanouts: Sequence[int],
+        *,
+        seed: int | None = None,
+        replace: bool = False,
+        weights: ArrayLike | FeatureStore | None = None,
+        method: Method = "uniform",
+        disjoint: bool = False,
+        exclude: Edges | None = None,
     ) -> list[Block]:
         """As `sample`, in DGL's layout: each hop expands all nodes so far, and gives one block."""
-        return self._sampler.sample_blocks(self, seeds, fanouts, options)
+        blocks: list[Block] = self._draw(
+            seeds,
+            fanouts,
+            blocks=True,
+            seed=seed,
+            replace=replace,
+            weights=self._weights(weights),
+            method=method,
+            disjoint=disjoint,
+            exclude=exclude,
+        )
+        return blocks
+
+    def _draw(self, seeds: ArrayLike, fanouts: Sequence[int], **options: Any) -> Any:
+        ids = ids_of(seeds, "seeds")
+        call = Call(ids, self._home)
+        settings = Settings(call, fanouts, **options)
+        return draw(call, self._pointer(call), self._arrays[1].dtype, ids, settings)
 
     def negative_sample(
-        self, count: int, *, seed: int | None = None, reject_edges: bool = True, sources: Any = None
-    ) -> Any:
+        self,
+        count: int,
+        *,
+        seed: int | None = None,
+        reject_edges: bool = True,
+        sources: ArrayLike | None = None,
+    ) -> ResultArray:
         """Uniform pairs of nodes, shaped (2, count): sources, then destinations.
 
         With `sources`, one for each pair, only destinations are drawn.
@@ -289,19 +333,13 @@ class Graph:
         c.gb_negative_sample(call.ctx, self._pointer(call), options, *rows_of_pair(pairs))
         return pairs.array
 
-    def _csc_output(
-        self, call: Call, indptr: View, room: int, edge_ids: bool
-    ) -> tuple[View, View, View | None]:
-        return (
-            indptr,
-            call.empty((room,), self._arrays[1].dtype),
-            call.empty((room,), INT64) if edge_ids else None,
-        )
 
-
-def _select_options(columns: int, exact_size: bool, max_pinned_threads: int | None) -> Any:
+def _select_options(
+    outputs: CscOutputs, columns: int, exact_size: bool, max_pinned_threads: int | None
+) -> Any:
     options = c.gb_select_options()
-    options.num_edge_data = columns
+    if columns:
+        options.edge_data, options.num_edge_data = outputs.edge_data, columns
     options.exact_size = int(exact_size)
     if max_pinned_threads is not None:
         options.max_pinned_threads = integer("max_pinned_threads", max_pinned_threads, 1, 2**30 - 1)
@@ -325,7 +363,7 @@ def _largest(ids: View) -> int:
     return int(on_host(ids).max())
 
 
-def indptr_to_coo(indptr: Any, *, labels: Any = None) -> Any:
+def indptr_to_coo(indptr: ArrayLike, *, labels: ArrayLike | None = None) -> ResultArray:
     """For each edge, the column that holds it, or `labels[column]`."""
     offsets = ids_of(indptr, "indptr")
     if offsets.rows == 0:

@@ -1,62 +1,46 @@
 """Neighbour sampling and relabelling."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, Literal, TypeAlias
 
 from . import _capi as c
 from ._array import Array, byte_size
 from ._call import Call, ids_of, view_of
-from ._errors import ArgumentError, CapacityError, choice, integer, seed_of
+from ._errors import ArgumentError, choice, integer, seed_of
 from ._frameworks import View
-from ._types import INT64
+from ._outputs import SampleOutputs, rows_of_pair
+from ._types import INT64, ArrayLike, ResultArray
 
-if TYPE_CHECKING:
-    from ._graph import Graph
+Method: TypeAlias = Literal["uniform", "labor"]
+Edges: TypeAlias = ArrayLike | tuple[ArrayLike, ArrayLike]  # their ids, or their two ends
 
 _METHODS = {"uniform": c.GB_SAMPLE_UNIFORM, "labor": c.GB_SAMPLE_LABOR}
-_FIRST_ROOM = 1 << 16
-
-
-class Options(TypedDict, total=False):
-    seed: int | None
-    replace: bool
-    weights: Any
-    method: str
-    disjoint: bool
-    exclude: Any
 
 
 @dataclass(slots=True, eq=False)
 class Sample:
     """`edge_index` holds places in `n_id`: row 0 the neighbour's, row 1 the expanded node's."""
 
-    n_id: Any
-    edge_index: Any
-    e_id: Any
+    n_id: ResultArray
+    edge_index: ResultArray
+    e_id: ResultArray
     num_sampled_nodes: list[int]
     num_sampled_edges: list[int]
-    batch: Any  # each node's seed, in a disjoint sample
+    batch: ResultArray  # each node's seed, in a disjoint sample
 
 
 @dataclass(slots=True, eq=False)
 class Block:
     """One hop as CSC. Its destinations are the first `num_dst` of `src_nodes`."""
 
-    indptr: Any
-    indices: Any
-    edge_ids: Any
-    src_nodes: Any
+    indptr: ResultArray
+    indices: ResultArray
+    edge_ids: ResultArray
+    src_nodes: ResultArray
     num_dst: int
-    batch: Any  # each source's seed, in a disjoint sample
-
-
-def rows_of_pair(pairs: View) -> tuple[View, View]:
-    """The two rows of an array shaped (2, n), as vectors."""
-    first = pairs._replace(rows=pairs.cols, cols=1, row_stride=0)
-    step = pairs.row_stride or byte_size((pairs.cols,), pairs.dtype)
-    return first, first._replace(address=first.address + step)
+    batch: ResultArray  # each source's seed, in a disjoint sample
 
 
 def pairs_or_ids(given: Any, name: str, call: Call | None = None) -> tuple[View, ...]:
@@ -76,28 +60,39 @@ def pairs_or_ids(given: Any, name: str, call: Call | None = None) -> tuple[View,
 class Settings:
     """A gb_sample_options, with all that it points to."""
 
-    def __init__(self, call: Call, fanouts: Iterable[int], blocks: bool, given: Options) -> None:
-        if unknown := given.keys() - Options.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    def __init__(
+        self,
+        call: Call,
+        fanouts: Iterable[int],
+        *,
+        blocks: bool,
+        seed: int | None,
+        replace: bool,
+        weights: ArrayLike | None,
+        method: Method,
+        disjoint: bool,
+        exclude: Edges | None,
+    ) -> None:
         if not isinstance(fanouts, Iterable):
             raise ArgumentError(f"fanouts must be a list, such as [10, 10], not {fanouts!r}")
-        self.fanouts = tuple(integer("a fanout", fanout, -1) for fanout in fanouts)
         hop = c.gb_hop_options()
-        hop.method = choice("method", given.get("method", "uniform"), _METHODS)
-        hop.replace = int(bool(given.get("replace")))
-        if given.get("weights") is not None:
-            hop.weights = self._weights = view_of(given["weights"], "weights", call)
-        self._hops = b""
-        for hop.fanout in self.fanouts:
-            self._hops += hop.packed()
+        hop.method = choice("method", method, _METHODS)
+        hop.replace = int(bool(replace))
+        if weights is not None:
+            hop.weights = self._weights = view_of(weights, "weights", call)
+        hops = []
+        for fanout in fanouts:
+            hop.fanout = integer("a fanout", fanout, -1)
+            hops.append(hop.packed())
+        self.blocks, self.disjoint = blocks, bool(disjoint)
         self.options = options = c.gb_sample_options()
-        options.hops = self._hops
-        options.num_hops = len(self.fanouts)
+        options.hops = self._hops = b"".join(hops)
+        options.num_hops = len(hops)
         options.layout = c.GB_LAYOUT_BLOCKS if blocks else c.GB_LAYOUT_FRONTIER
-        options.seed = seed_of(given.get("seed"))
-        options.disjoint = self.disjoint = int(bool(given.get("disjoint")))
-        if given.get("exclude") is not None:
-            self._excluded = pairs_or_ids(given["exclude"], "exclude", call)
+        options.seed = seed_of(seed)
+        options.disjoint = int(self.disjoint)
+        if exclude is not None:
+            self._excluded = pairs_or_ids(exclude, "exclude", call)
             if len(self._excluded) == 1:
                 options.exclude_edge_ids = self._excluded[0]
             else:
@@ -126,91 +121,28 @@ def split_blocks(
     return blocks
 
 
-class _Run:
-    """One sample in buffers of the given room: for nodes, edges and, for blocks, offsets."""
-
-    def __init__(
-        self, call: Call, node_dtype: int, settings: Settings, room: Sequence[int]
-    ) -> None:
-        self.out = out = c.gb_sample_output()
-        hops = len(settings.fanouts)
-        out.nodes_per_hop = self._nodes_per_hop = bytearray(8 * (hops + 1))
-        out.edges_per_hop = self._edges_per_hop = bytearray(8 * hops)
-        out.nodes = self.nodes = call.empty((room[0],), node_dtype)
-        self.trees = None
-        if settings.disjoint:
-            out.trees = self.trees = call.empty((room[0],), INT64)
-        out.edge_ids = self.edge_ids = call.empty((room[1],), INT64)
-        if len(room) == 3:
-            out.sources = self.edges = call.empty((room[1],), node_dtype)
-            out.indptr = self.indptr = call.empty((room[2],), INT64)
-        else:
-            self.edges = call.empty((2, room[1]), INT64)
-            out.sources, out.destinations = rows_of_pair(self.edges)
-
-    def sizes(self) -> tuple[int, int, int]:
-        return self.out.num_nodes, self.out.num_edges, self.out.num_offsets
-
-    def per_hop(self) -> tuple[list[int], list[int]]:
-        nodes, edges = (memoryview(b).cast("q") for b in (self._nodes_per_hop, self._edges_per_hop))
-        return nodes.tolist(), edges.tolist()
-
-    def node_arrays(self, call: Call) -> tuple[Any, Any]:
-        count = self.out.num_nodes
-        return call.first_rows(self.nodes, count), self.trees and call.first_rows(self.trees, count)
+def draw(call: Call, graph: Any, node_dtype: int, seeds: View, settings: Settings) -> Any:
+    """A Sample of the gb_graph, or its Blocks if the settings ask for those."""
+    given = c.gb_sample_input()
+    given.seeds = seeds
+    outputs = SampleOutputs(call, node_dtype, settings.blocks, settings.disjoint)
+    per_hop = c.gb_sample(call.ctx, graph, given, settings.options, outputs)
+    num_nodes, num_edges = map(sum, per_hop)
+    views: tuple[Any, ...] = outputs.views
+    nodes, trees, sources, _, edge_ids, indptr = views
+    nodes, trees = call.first_rows(nodes, num_nodes), trees and call.first_rows(trees, num_nodes)
+    edge_ids = call.first_rows(edge_ids, num_edges)
+    if settings.blocks:
+        csc = (indptr.array, call.first_rows(sources, num_edges), edge_ids)
+        return split_blocks(nodes, trees, csc, per_hop)
+    edge_index = call.empty((2, num_edges), INT64)  # packed, as frameworks expect
+    c.gb_copy(
+        call.ctx, sources._replace(rows=2, cols=num_edges, row_stride=8 * sources.rows), edge_index
+    )
+    return Sample(nodes, edge_index.array, edge_ids, per_hop[0], per_hop[1], trees)
 
 
-class Sampler:
-    """Sizes a graph's samples by its last one of the same kind, so that most are drawn once."""
-
-    def __init__(self) -> None:
-        self._last: tuple[Any, Sequence[int]] = (None, ())
-
-    def _run(
-        self, graph: "Graph", seeds: Any, fanouts: Sequence[int], blocks: bool, options: Options
-    ) -> tuple[Call, _Run]:
-        ids = ids_of(seeds, "seeds")
-        call = Call(ids, graph._home)
-        settings = Settings(call, fanouts, blocks, options)
-        given = c.gb_sample_input()
-        given.seeds = ids
-        kind = (ids.rows, settings.fanouts, blocks)
-        last_kind, sizes = self._last
-        if kind != last_kind:
-            sizes = [min(64 * ids.rows, _FIRST_ROOM)] * 3
-        room = [size + size // 8 + 256 for size in sizes]
-        while True:
-            run = _Run(call, graph._arrays[1].dtype, settings, room[: 2 + blocks])
-            try:
-                c.gb_sample(call.ctx, graph._pointer(call), given, settings.options, run.out)
-            except CapacityError:
-                room = list(run.sizes())
-                continue
-            self._last = (kind, run.sizes())
-            return call, run
-
-    def sample(
-        self, graph: "Graph", seeds: Any, fanouts: Sequence[int], options: Options
-    ) -> Sample:
-        call, run = self._run(graph, seeds, fanouts, False, options)
-        edges = run.out.num_edges
-        edge_index = call.empty((2, edges), INT64)  # packed, as frameworks expect
-        c.gb_copy(
-            call.ctx, run.edges._replace(cols=edges, row_stride=8 * run.edges.cols), edge_index
-        )
-        nodes, trees = run.node_arrays(call)
-        edge_ids = call.first_rows(run.edge_ids, edges)
-        return Sample(nodes, edge_index.array, edge_ids, *run.per_hop(), trees)
-
-    def sample_blocks(
-        self, graph: "Graph", seeds: Any, fanouts: Sequence[int], options: Options
-    ) -> list[Block]:
-        _, run = self._run(graph, seeds, fanouts, True, options)
-        csc = (run.indptr.array, run.edges.array, run.edge_ids.array)
-        return split_blocks(run.nodes.array, run.trees and run.trees.array, csc, run.per_hop())
-
-
-def relabel(seeds: Any, ids: Any) -> tuple[Any, Any]:
+def relabel(seeds: ArrayLike, ids: ArrayLike) -> tuple[ResultArray, ResultArray]:
     """`(nodes, local)`: the seeds as given, then the other distinct ids in order of first
     appearance; and each id's first place in `nodes`."""
     others, first = ids_of(ids, "ids"), ids_of(seeds, "seeds")

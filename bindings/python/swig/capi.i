@@ -7,17 +7,25 @@
 #include "views.h"
 #include "dlpack.h"
 #include "finaliser.h"
-#include "signals.h"
+#include "callbacks.h"
 
 static PyObject* error_raiser;
 static void set_error_raiser(PyObject* raiser) { error_raiser = Py_NewRef(raiser); }
 static int raise_status(gb_status status) {
   if (status == GB_OK) return 0;
-  if (PyErr_Occurred()) return -1; /* from a signal handler */
+  if (PyErr_Occurred()) return -1; /* from a callback */
   Py_XDECREF(PyObject_CallFunction(error_raiser, "iyi", status, gb_last_error(), gb_last_errno()));
   return -1;
 }
 static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
+static PyObject* list_of(const int64_t* values, int count) {
+  PyObject* list = PyList_New(count);
+  for (int i = 0; list != NULL && i < count; ++i) {
+    PyObject* value = PyLong_FromLongLong(values[i]);
+    if (value == NULL || PyList_SetItem(list, i, value) != 0) Py_CLEAR(list);
+  }
+  return list;
+}
 %}
 
 #define GB_API
@@ -39,13 +47,13 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 %typemap(freearg) const char* path "";
 
 // C arrays come as bytes, which the caller keeps alive.
-%typemap(in) const gb_edge_data* edge_data, const int64_t* shape, const gb_hop_options* hops,
+%typemap(in) const int64_t* shape, const gb_hop_options* hops,
              const gb_feature* features {
   $1 = ($1_ltype)PyBytes_AsString($input);
   if ($1 == NULL) SWIG_fail;
 }
 
-%typemap(in) int64_t* nodes_per_hop, int64_t* edges_per_hop {
+%typemap(in) const gb_edge_data* edge_data {
   $1 = ($1_ltype)PyByteArray_AsString($input);
 }
 
@@ -81,21 +89,35 @@ static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
   $result = PyLong_FromLongLong(*$1);
 }
 
-// The outputs of the quickest calls are tuples of views, since each field of a struct costs a
-// microsecond. Such a call returns its count, which for a CSC result may be more than had room.
+// The outputs of the quickest calls are tuples of views, or callables that make those, since each
+// field of a struct costs a microsecond. Such a call returns its counts.
 %typemap(in) gb_csc_output* out (gb_csc_output given = {0}) {
   given.struct_size = sizeof given;
   gb_array* fields[] = {&given.indptr, &given.indices, &given.edge_ids};
-  if (read_views($input, fields, 3) != 0) SWIG_fail;
+  if (!PyTuple_Check($input)) {
+    given.allocate = allocate_csc;
+    given.allocate_data = $input;
+  } else if (read_views($input, fields, 3) != 0) {
+    SWIG_fail;
+  }
   $1 = &given;
 }
 %typemap(argout) gb_csc_output* out {
   Py_DECREF($result);
   $result = PyLong_FromLongLong($1->num_edges);
 }
-%typemap(out) gb_status gb_index_select, gb_status gb_subgraph {
-  if ($1 != GB_ERR_CAPACITY && raise_status($1) != 0) SWIG_fail;
-  $result = Py_NewRef(Py_None);
+%typemap(in) gb_sample_output* out (gb_sample_output given = {0}, int64_t nodes[61], int64_t edges[60]) {
+  given.struct_size = sizeof given;
+  given.nodes_per_hop = nodes;
+  given.edges_per_hop = edges;
+  given.allocate = allocate_sample;
+  given.allocate_data = $input;
+  $1 = &given;
+}
+%typemap(argout) (const gb_sample_options* options, gb_sample_output* out) {
+  Py_DECREF($result);
+  $result = Py_BuildValue("NN", list_of($2->nodes_per_hop, $1->num_hops + 1),
+                          list_of($2->edges_per_hop, $1->num_hops));
 }
 %typemap(in) gb_search_output* out (gb_search_output given = {0}) {
   given.struct_size = sizeof given;
@@ -113,7 +135,8 @@ int64_t int64_at(const int64_t* values, int64_t i);
 PyObject* pack_views(PyObject* views);
 PyObject* make_owned(PyObject* make, PyObject* arguments, PyObject* release, PyObject* more,
                      PyObject* borrowed);
-gb_status answer_signals(gb_context* ctx, PyObject* thread_state, int64_t interval_ms);
+void set_thread_state(PyObject* state);
+gb_status answer_signals(gb_context* ctx, int64_t interval_ms);
 PyObject* read_dlpack(PyObject* capsule);
 PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_id, int code,
                       int bits, PyObject* dimensions, int versioned);
@@ -151,7 +174,6 @@ SIZED_STRUCT(gb_knn_graph_options)
 SIZED_STRUCT(gb_hop_options)
 SIZED_STRUCT(gb_sample_options)
 SIZED_STRUCT(gb_sample_input)
-SIZED_STRUCT(gb_sample_output)
 SIZED_STRUCT(gb_negative_options)
 SIZED_STRUCT(gb_feature)
 SIZED_STRUCT(gb_loader_options)
@@ -161,6 +183,7 @@ SIZED_STRUCT(gb_batch_info)
 %ignore gb_array;
 %ignore gb_edge_data;
 %ignore gb_csc_output;
+%ignore gb_sample_output;
 %ignore gb_search_output;
 
 %noexception gb_batch_info::feature;

@@ -82,6 +82,29 @@ pub(crate) fn zeros<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
+/// For the `allocate` of a C output: gives each vector that many rows, and points its array at them.
+pub(crate) fn provide<const N: usize>(
+    outputs: [(&mut Vec<i64>, &mut sys::gb_array, i64); N],
+) -> sys::gb_status {
+    for (vector, array, rows) in outputs {
+        *vector = Vec::new(); // frees that of a guess first
+        match zeros(rows as usize, 1) {
+            Ok(made) => *vector = made,
+            Err(_) => return sys::GB_ERR_MEMORY,
+        }
+        *array = ViewMut::from(vector).0;
+    }
+    sys::GB_OK
+}
+
+/// Cuts a vector that was sized by a guess, without keeping much unused memory.
+pub(crate) fn trim(vector: &mut Vec<i64>, len: usize) {
+    vector.truncate(len);
+    if len < vector.capacity() / 2 {
+        vector.shrink_to_fit();
+    }
+}
+
 /// A view without its element type.
 #[derive(Clone, Default)]
 pub(crate) struct Untyped<'a> {

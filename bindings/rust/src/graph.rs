@@ -1,4 +1,4 @@
-use crate::array::{reshaped, zeros, Untyped};
+use crate::array::{provide, reshaped, trim, zeros, Untyped};
 use crate::error::{check, to_i32, to_i64, Result};
 use crate::handle::Handle;
 use crate::{sys, Context, Element, Id, View, ViewMut};
@@ -17,20 +17,30 @@ pub struct Csc {
 }
 
 impl Csc {
-    /// Runs `fill` with room for `edges`, and again if it needs more.
-    fn collect(
+    /// Runs `fill` on an output whose per-edge vectors the C call sizes.
+    pub(crate) fn collect(
         columns: usize,
-        mut edges: usize,
-        mut fill: impl FnMut(CscOutput<'_>) -> Result<usize>,
+        with_edge_ids: bool,
+        fill: impl FnOnce(CscOutput<'_>) -> Result<usize>,
     ) -> Result<Self> {
-        loop {
-            let (mut indptr, mut indices, mut edge_ids) =
-                (zeros(columns.saturating_add(1), 1)?, zeros(edges, 1)?, zeros(edges, 1)?);
-            match fill(CscOutput::new(&mut indptr).indices(&mut indices).edge_ids(&mut edge_ids)) {
-                Ok(_) => return Ok(Self { indptr, indices, edge_ids }),
-                Err(error) => edges = error.needed().ok_or(error)?,
+        unsafe extern "C" fn allocate<const IDS: bool>(out: *mut sys::gb_csc_output) -> i32 {
+            // SAFETY: the call lends its output, whose data is the `Csc` below.
+            let (out, csc) = unsafe { (&mut *out, &mut *(*out).allocate_data.cast::<Csc>()) };
+            let indices = (&mut csc.indices, &mut out.indices, out.num_edges);
+            if IDS {
+                provide([indices, (&mut csc.edge_ids, &mut out.edge_ids, out.num_edges)])
+            } else {
+                provide([indices])
             }
         }
+        let (mut indptr, mut csc) = (zeros(columns.saturating_add(1), 1)?, Self::default());
+        let mut out = CscOutput::new(&mut indptr);
+        out.raw.allocate = Some(if with_edge_ids { allocate::<true> } else { allocate::<false> });
+        out.raw.allocate_data = (&mut csc as *mut Self).cast();
+        let edges = fill(out)?;
+        trim(&mut csc.indices, edges);
+        trim(&mut csc.edge_ids, edges);
+        Ok(Self { indptr, ..csc })
     }
 }
 
@@ -178,7 +188,7 @@ impl<'a> Graph<'a> {
     ) -> Result<Self> {
         let (src, dst) = (src.into(), dst.into());
         let sort = |out: CscOutput<'_>| coo_to_csc(ctx, &src, &dst, (nodes, nodes), out);
-        let csc = Csc::collect(nodes, src.shape().0, sort)?;
+        let csc = Csc::collect(nodes, true, sort)?;
         let options = GraphOptions::default().edge_ids(csc.edge_ids).validate(false);
         Self::with_options(&mut Context::new(crate::Device::Cpu)?, csc.indptr, csc.indices, options)
     }
@@ -205,7 +215,7 @@ impl<'a> Graph<'a> {
         nodes: impl Into<View<'n, I>>,
     ) -> Result<Csc> {
         let nodes = nodes.into();
-        Csc::collect(nodes.shape().0, 0, |out| self.index_select_into(ctx, &nodes, out))
+        Csc::collect(nodes.shape().0, true, |out| self.index_select_into(ctx, &nodes, out))
     }
 
     /// As [`Graph::index_select`]. Returns the number of edges.
@@ -236,7 +246,7 @@ impl<'a> Graph<'a> {
         nodes: impl Into<View<'n, I>>,
     ) -> Result<Csc> {
         let nodes = nodes.into();
-        Csc::collect(nodes.shape().0, 0, |out| self.subgraph_into(ctx, &nodes, out))
+        Csc::collect(nodes.shape().0, true, |out| self.subgraph_into(ctx, &nodes, out))
     }
 
     /// As [`Graph::subgraph`]. Returns the number of edges.

@@ -2,7 +2,7 @@ use crate::array::{reshaped, zeros, Untyped};
 use crate::error::{check, to_i32, to_i64, Error, ErrorKind, Result};
 use crate::handle::{self, Handle};
 use crate::store::c_path;
-use crate::{sys, Bool, Context, Csc, CscOutput, Element, Id, Store, View, ViewMut};
+use crate::{sys, Bool, Context, Csc, Element, Id, Store, View, ViewMut};
 use std::{marker::PhantomData, path::Path, ptr};
 
 /// How distance is measured.
@@ -104,18 +104,14 @@ pub fn knn_graph<'a, T: Element>(
     segments: Option<&[i64]>,
 ) -> Result<Csc> {
     let data = data.into();
-    let rows = data.shape().0;
-    let (mut indptr, mut indices) = (zeros(rows + 1, 1)?, zeros(rows, k.min(rows))?);
-    let mut out = CscOutput::new(&mut indptr).indices(&mut indices);
     let segments = segments.map(|offsets| *View::from(offsets).raw()).unwrap_or_default();
     let raw = sys::gb_knn_graph_options { metric: metric as i32, segments, ..Default::default() };
-    // SAFETY: every view is valid for the call.
-    let status =
-        unsafe { sys::gb_knn_graph(ctx.as_raw(), data.raw(), to_i64(k), &raw, &mut out.raw) };
-    let edges = out.filled(status)?;
-    drop(out);
-    indices.truncate(edges);
-    Ok(Csc { indptr, indices, edge_ids: Vec::new() })
+    Csc::collect(data.shape().0, false, |mut out| {
+        // SAFETY: every view is valid for the call.
+        let status =
+            unsafe { sys::gb_knn_graph(ctx.as_raw(), data.raw(), to_i64(k), &raw, &mut out.raw) };
+        out.filled(status)
+    })
 }
 
 /// How to build an IVF-Flat index.

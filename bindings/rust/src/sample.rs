@@ -1,6 +1,6 @@
-use crate::array::{zeros, Untyped};
+use crate::array::{provide, trim, zeros, Untyped};
 use crate::error::{check, to_i32, Result};
-use crate::{sys, Context, Element, ErrorKind, Graph, Id, View, ViewMut};
+use crate::{sys, Context, Element, Graph, Id, View, ViewMut};
 use std::marker::PhantomData;
 
 /// How to sample. The default is uniform, without replacement, in PyG's layout, with seed 0.
@@ -113,7 +113,7 @@ pub struct Sample {
 }
 
 /// The caller's buffers for the arrays of a [`Sample`]. A call sets the counts, also when it fails
-/// with [`ErrorKind::Capacity`].
+/// with [`crate::ErrorKind::Capacity`].
 pub struct SampleOutput<'a> {
     raw: sys::gb_sample_output,
     per_hop: (Vec<i64>, Vec<i64>),
@@ -155,30 +155,43 @@ impl<'a> SampleOutput<'a> {
 }
 
 impl Graph<'_> {
-    /// Samples around `seeds`. It runs twice, first to find the sizes; [`Graph::sample_into`] need not.
+    /// Samples around `seeds`.
     pub fn sample<'s, I: Id>(
         &self,
         ctx: &mut Context,
         seeds: impl Into<View<'s, I>>,
         options: &SampleOptions<'_>,
     ) -> Result<Sample> {
-        let (seeds, mut sample) = (seeds.into(), Sample::default());
-        loop {
-            let mut out = SampleOutput::new(&mut sample.nodes, &mut sample.sources)
-                .trees(&mut sample.trees)
-                .destinations(&mut sample.destinations)
-                .edge_ids(&mut sample.edge_ids)
-                .indptr(&mut sample.indptr);
-            let outcome = self.sample_into(ctx, &seeds, options, &mut out);
-            let [nodes, edges, offsets] = out.sizes();
-            (sample.nodes_per_hop, sample.edges_per_hop) = out.per_hop;
-            if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Capacity) {
-                return outcome.map(|()| sample);
-            }
-            (sample.nodes, sample.trees) = (zeros(nodes, 1)?, zeros(nodes, 1)?);
-            (sample.sources, sample.destinations) = (zeros(edges, 1)?, zeros(edges, 1)?);
-            (sample.edge_ids, sample.indptr) = (zeros(edges, 1)?, zeros(offsets, 1)?);
+        unsafe extern "C" fn allocate(out: *mut sys::gb_sample_output) -> sys::gb_status {
+            // SAFETY: the call lends its output, whose data is the `Sample` below.
+            let (out, sample) = unsafe { (&mut *out, &mut *(*out).allocate_data.cast::<Sample>()) };
+            provide([
+                (&mut sample.nodes, &mut out.nodes, out.num_nodes),
+                (&mut sample.trees, &mut out.trees, out.num_nodes),
+                (&mut sample.sources, &mut out.sources, out.num_edges),
+                (&mut sample.destinations, &mut out.destinations, out.num_edges),
+                (&mut sample.edge_ids, &mut out.edge_ids, out.num_edges),
+                (&mut sample.indptr, &mut out.indptr, out.num_offsets),
+            ])
         }
+        let mut sample = Sample::default();
+        let raw = sys::gb_sample_output {
+            allocate: Some(allocate),
+            allocate_data: (&mut sample as *mut Sample).cast(),
+            ..Default::default()
+        };
+        let mut out = SampleOutput { raw, per_hop: Default::default(), borrowed: PhantomData };
+        self.sample_into(ctx, seeds, options, &mut out)?;
+        let [nodes, edges, offsets] = out.sizes();
+        for per_node in [&mut sample.nodes, &mut sample.trees] {
+            trim(per_node, nodes);
+        }
+        for per_edge in [&mut sample.sources, &mut sample.destinations, &mut sample.edge_ids] {
+            trim(per_edge, edges);
+        }
+        trim(&mut sample.indptr, offsets);
+        (sample.nodes_per_hop, sample.edges_per_hop) = out.per_hop;
+        Ok(sample)
     }
 
     /// As [`Graph::sample`].

@@ -39,6 +39,12 @@ impl<T: CType> CType for *mut T {
     }
 }
 
+impl<T: CType> CType for super::Allocate<T> {
+    fn spell() -> String {
+        format!("gb_status(*)({}*)", T::spell())
+    }
+}
+
 impl<T: CType, const N: usize> CType for [T; N] {
     fn spell() -> String {
         format!("{}[{N}]", T::spell())

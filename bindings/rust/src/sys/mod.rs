@@ -24,6 +24,7 @@ pub type gb_sample_layout = i32;
 pub type gb_exclusion = i32;
 pub type gb_stage = i32;
 pub type gb_interrupt_check = Option<unsafe extern "C" fn(data: *mut c_void) -> i32>;
+pub type Allocate<Output> = Option<unsafe extern "C" fn(out: *mut Output) -> gb_status>;
 
 handles! { gb_context, gb_buffer, gb_graph, gb_store, gb_request, gb_index, gb_loader, gb_batch, }
 
@@ -78,6 +79,7 @@ structs! {
     }
     gb_csc_output {
         struct_size: u64, indptr: gb_array, indices: gb_array, edge_ids: gb_array, num_edges: i64,
+        allocate: Allocate<gb_csc_output>, allocate_data: *mut c_void,
     }
     gb_edge_data { values: gb_array, out: gb_array, }
     gb_select_options {
@@ -131,6 +133,7 @@ structs! {
         struct_size: u64, nodes: gb_array, trees: gb_array, sources: gb_array,
         destinations: gb_array, edge_ids: gb_array, indptr: gb_array, nodes_per_hop: *mut i64,
         edges_per_hop: *mut i64, num_nodes: i64, num_edges: i64, num_offsets: i64,
+        allocate: Allocate<gb_sample_output>, allocate_data: *mut c_void,
     }
     gb_negative_options {
         struct_size: u64, seed: u64, sources: gb_array, reject_edges: gb_choice, reserved: i32,

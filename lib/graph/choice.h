@@ -5,56 +5,17 @@
 #include <bit>
 #include <cmath>
 
-#include "gbcore/sample.h"
 #include "graph/csc.h"
-#include "graph/key_table.h"
+#include "graph/exclusions.h"
 
 namespace gb::graph {
-
-// Edges that count as absent. A pair's key is its destination's place * num_src + its source.
-struct Exclusions {
-  KeyTable edge_ids;
-  KeyTable destinations;
-  KeyTable pairs;
-
-  GB_HD bool any() const { return edge_ids.present() || destinations.present(); }
-
-  // These two come one after the other, for all i.
-  template <class Faults>
-  GB_HD void add_destination(const Csc& graph, const Ids& dst, int64_t i,
-                             const Faults& faults) const {
-    if (!in_range(dst[i], graph.num_dst)) {
-      return faults.raise({FaultKind::kExcludedRange, i, dst[i], graph.num_dst});
-    }
-    atomic_min(&destinations.value(destinations.claim<true>(dst[i])), static_cast<uint32_t>(i));
-  }
-
-  template <class Faults>
-  GB_HD void add_pair(const Csc& graph, const Ids& src, const Ids& dst, int64_t i,
-                      const Faults& faults) const {
-    if (!in_range(src[i], graph.num_src)) {
-      return faults.raise({FaultKind::kExcludedRange, i, src[i], graph.num_src});
-    }
-    if (!in_range(dst[i], graph.num_dst)) return;
-    pairs.value(pairs.claim<true>(destinations.find(dst[i]) * graph.num_src + src[i])) = 0;
-  }
-
-  // A graph's own edge ids may be any numbers.
-  template <class Faults>
-  GB_HD void add_edge_id(const Csc& graph, const Ids& ids, int64_t i, const Faults& faults) const {
-    if (!in_range(ids[i], graph.edge_ids.present() ? INT64_MAX : graph.num_edges)) {
-      return faults.raise({FaultKind::kExcludedEdgeRange, i, ids[i], graph.num_edges});
-    }
-    edge_ids.value(edge_ids.claim<true>(ids[i])) = 0;
-  }
-};
 
 struct Hop {
   int64_t fanout;
   bool labor;
   bool replace;
-  Rows weights;  // absent if its rows have no bytes
-  Random random;
+  Rows weights;      // absent if its rows have no bytes
+  Random random{0};  // set by SampleJob::hop
 
   GB_HD bool weighted() const { return weights.row_bytes != 0; }
 
@@ -75,6 +36,17 @@ GB_HD double exponential(uint64_t bits) {
   double series = 0;
   for (int odd = 15; odd > 0; odd -= 2) series = fma(series, square, 2.0 / odd);
   return fma(ratio, series, static_cast<double>(53 - exponent) * 0.6931471805599453);
+}
+
+// Orders quotients that a double could not hold, for a positive divisor of any size and a dividend
+// from 2^-60 to 2^60: the key is the quotient's bits, with a twelfth bit of exponent.
+GB_HD uint64_t quotient_key(double dividend, double divisor) {
+  constexpr uint64_t kFraction = (uint64_t{1} << 52) - 1;
+  const bool subnormal = divisor < 0x1p-1022;
+  const auto bits = std::bit_cast<uint64_t>(subnormal ? divisor * 0x1p64 : divisor);
+  const auto significand = std::bit_cast<double>((bits & kFraction) | std::bit_cast<uint64_t>(1.0));
+  const uint64_t halvings = 2046 - (bits >> 52) + (subnormal ? 64 : 0);
+  return std::bit_cast<uint64_t>(dividend / significand) + (halvings << 52);
 }
 
 // Equal keys go by position.
@@ -108,15 +80,13 @@ class Choice {
         excluded_(excluded),
         list_(list),
         random_(hop.labor ? hop.random : hop.random.at(place)),
-        destination_(excluded.destinations.present() && list.size > 0
-                         ? excluded.destinations.find(node)
-                         : KeyTable::kUnset) {}
+        destination_(list.size > 0 ? excluded.find_destination(node) : Exclusions::Destination{}) {}
 
   GB_HD int64_t degree() const { return list_.size; }
 
   // Whether some edges may be absent, so that all must be looked at.
   GB_HD bool filtered() const {
-    return hop_.weighted() || excluded_.edge_ids.present() || destination_ != KeyTable::kUnset;
+    return hop_.weighted() || excluded_.edge_ids.present() || destination_.any();
   }
 
   GB_HD Way way() const {
@@ -130,6 +100,21 @@ class Choice {
     return takes_all() ? j : random_.permute(j, degree());
   }
 
+  // Exclusions alone seldom take much of a long list, so before reading all of it, this many edges
+  // are tried at random. If `fanout` of them are present, the first that many are the picks. That
+  // treats all present edges alike whether it succeeds or not.
+  GB_HD int64_t probes() const {
+    const bool applies = filtered() && !hop_.weighted() && !hop_.labor && hop_.fanout > 0;
+    return applies && hop_.fanout < degree() / 8 - 4 ? 8 * hop_.fanout + 32 : 0;
+  }
+
+  // The rank that is tried, or -1 if its edge is absent.
+  GB_HD int64_t probe(int64_t t) const {
+    const Random own = random_.at(degree());  // no edge has this rank
+    const int64_t rank = hop_.replace ? own.at(t).below(degree()) : own.permute(t, degree());
+    return is_excluded(rank) ? -1 : rank;
+  }
+
   GB_HD int64_t floyd_spare(int64_t j) const { return degree() - hop_.fanout + j; }
   GB_HD int64_t floyd_draw(int64_t j) const { return random_.at(j).below(floyd_spare(j) + 1); }
 
@@ -140,7 +125,7 @@ class Choice {
   template <class Faults>
   GB_HD double weight(int64_t rank, const Faults& faults) const {
     const int64_t edge = list_.start + rank;
-    if (is_excluded(edge)) return 0;
+    if (is_excluded(rank)) return 0;
     if (!hop_.weighted()) return 1;
     const char* stored = hop_.weights.row(edge);
     const double value = hop_.weights.row_bytes == 4 ? *reinterpret_cast<const float*>(stored)
@@ -160,7 +145,7 @@ class Choice {
     const uint64_t bits = random_.at(drawer).bits();
     const double drawn =
         hop_.labor ? static_cast<double>(bits >> 11 | 1) * 0x1p-53 : exponential(bits);
-    return std::bit_cast<uint64_t>(drawn / edge_weight);
+    return quotient_key(drawn, edge_weight);
   }
 
   // A weight in fixed point, so that sums do not depend on their order.
@@ -176,14 +161,8 @@ class Choice {
   GB_HD bool draws_again() const { return hop_.replace && hop_.fanout >= 0; }
   GB_HD bool takes_all() const { return hop_.fanout < 0 || degree() <= hop_.fanout; }
 
-  GB_HD bool is_excluded(int64_t edge) const {
-    if (destination_ != KeyTable::kUnset && in_range(graph_.indices[edge], graph_.num_src) &&
-        excluded_.pairs.find(destination_ * graph_.num_src + graph_.indices[edge]) == 0) {
-      return true;
-    }
-    if (!excluded_.edge_ids.present()) return false;
-    const int64_t id = graph_.edge_ids.or_position(edge);
-    return id >= 0 && excluded_.edge_ids.find(id) == 0;
+  GB_HD bool is_excluded(int64_t rank) const {
+    return excluded_.contains(graph_, destination_, list_.start + rank);
   }
 
   const Csc& graph_;
@@ -191,39 +170,7 @@ class Choice {
   const Exclusions& excluded_;
   Span list_;
   Random random_;
-  uint32_t destination_;
-};
-
-// Per pair. Rejecting an edge reads its destination's whole list, which need not be sorted.
-struct DrawNegative {
-  static constexpr int kMostDraws = 4096;
-
-  Csc graph;
-  Random random;
-  Ids given_sources;
-  bool reject_edges;
-  Ids src;
-  Ids dst;
-
-  template <class Faults>
-  GB_HD void operator()(int64_t i, const Faults& faults) const {
-    if (given_sources.present() && !in_range(given_sources[i], graph.num_src)) {
-      return faults.raise({FaultKind::kSourceRange, i, given_sources[i], graph.num_src});
-    }
-    for (int draw = 0; draw < kMostDraws; ++draw) {
-      const Random pair = random.at(i).at(draw);
-      const int64_t source =
-          given_sources.present() ? given_sources[i] : pair.at(0).below(graph.num_src);
-      const int64_t destination = pair.at(1).below(graph.num_dst);
-      const Span list = reject_edges ? graph.column(i, destination, faults) : Span{};
-      bool is_edge = false;
-      for (int64_t e = 0; e < list.size; ++e) is_edge |= graph.indices[list.start + e] == source;
-      if (is_edge) continue;
-      src.set_checked(i, source, faults);
-      return dst.set_checked(i, destination, faults);
-    }
-    faults.raise({FaultKind::kTooDense, i, kMostDraws, 0});
-  }
+  Exclusions::Destination destination_;
 };
 
 }  // namespace gb::graph

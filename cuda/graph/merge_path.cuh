@@ -1,21 +1,24 @@
-// Load balancing over neighbour lists. The requested lists lie end to end, and each takes one step
-// to open and one per edge, so hubs are shared out and so are runs of empty lists. A warp takes a
-// stretch of steps.
+// Load balancing over neighbour lists, by merge path (Merrill and Garland, 2016). The requested
+// lists lie end to end as segments. Each takes one step to open and one per edge, so hubs are
+// shared out and so are runs of empty lists. A warp takes a tile of consecutive steps, and needs
+// only the number of lists that open before it to find its own lists and edges.
 #pragma once
 
 #include "cuda/primitives/launch.cuh"
+#include "runtime/search.h"
 
 namespace gb::cuda {
 
-// How many lists open before each of the first stretches, which spares those a search.
-struct Landmarks {
+// How many lists open before each of the first tiles. The scan that lays out the lists notes this
+// as it goes, which spares those tiles a search.
+struct TileStarts {
   int64_t* opened = nullptr;
   int64_t count = 0;
-  int step_bits = 0;  // of a stretch
+  int step_bits = 0;  // of a tile
 
-  static Landmarks take(Gpu& gpu, int64_t most_steps, int stretch_steps) {
-    const int64_t count = ceil_div(most_steps, stretch_steps);
-    return {gpu.scratch().take<int64_t>(count), count, bits_for(stretch_steps)};
+  static TileStarts take(Gpu& gpu, int64_t most_steps, int warp_steps) {
+    const int64_t count = ceil_div(most_steps, warp_steps);
+    return {gpu.scratch().take<int64_t>(count), count, bits_for(warp_steps)};
   }
 
   __device__ void mark(int64_t list, int64_t offset, int64_t size) const {
@@ -28,26 +31,26 @@ struct Segments {
   const int64_t* offsets;  // count + 1 running sums of the lists' sizes
   const int64_t* shifts;   // from an edge's slot among the requested ones to its place in the graph
   int64_t count;
-  Landmarks landmarks;
+  TileStarts tile_starts;
 
   __device__ int64_t edges() const { return offsets[count]; }
   __device__ int64_t opening_step(int64_t segment) const { return offsets[segment] + segment; }
   __device__ int64_t steps() const { return opening_step(count); }
 
-  // How many lists open before the first step of a stretch. The whole warp calls it.
+  // How many lists open before the first step of a tile. The whole warp calls it.
   __device__ int64_t opened_before(int64_t step) const {
     if (step == 0) return 0;
-    if (step >> landmarks.step_bits < landmarks.count)
-      return landmarks.opened[step >> landmarks.step_bits];
-    return last_reached(count + 1, [&](int64_t i) { return i == 0 || opening_step(i - 1) < step; });
+    if (step >> tile_starts.step_bits < tile_starts.count)
+      return tile_starts.opened[step >> tile_starts.step_bits];
+    return warp_search(count + 1, [&](int64_t i) { return i == 0 || opening_step(i - 1) < step; });
   }
 };
 
 // Its edges are numbered from 0. The whole warp makes it, and calls for_each_edge.
-class Stretch {
+class WarpTile {
  public:
   // The steps [begin, begin + size), given how many lists have opened before them.
-  __device__ Stretch(const Segments& segments, int64_t begin, int size, int64_t opened_before)
+  __device__ WarpTile(const Segments& segments, int64_t begin, int size, int64_t opened_before)
       : offsets_(segments.offsets + opened_before),
         shifts_(segments.shifts + opened_before),
         first_list_(opened_before),
@@ -73,12 +76,7 @@ class Stretch {
   __device__ int64_t source(int list, int edge) const { return slot(edge) + shifts_[list]; }
 
   __device__ int list_of(int edge) const {
-    int low = -1;
-    for (int high = opened_; high - low > 1;) {
-      const int middle = (low + high) >> 1;
-      (first_edge(middle) <= edge ? low : high) = middle;
-    }
-    return low;
+    return partition_point(opened_, [&](int list) { return offsets_[list] <= slot(edge); }) - 1;
   }
 
   // Calls visit(edge, source, segment), a list at a time. That takes the fewest instructions, but
@@ -117,18 +115,18 @@ class Stretch {
   int edges_;
 };
 
-// Calls visit(Stretch) for every `size` steps. Warps take turns of `turn` steps, so that they stay
+// Calls visit(WarpTile) for every `size` steps. Warps take turns of `turn` steps, so that they stay
 // close together: memory takes writes far faster along one front than in thousands of streams.
 template <class Visit>
-__device__ void walk(const Segments& segments, int turn, int size, Visit visit) {
+__device__ void for_each_warp_tile(const Segments& segments, int turn, int size, Visit visit) {
   const int64_t steps = segments.steps();
   for (int64_t first = warp_index() * turn; first < steps; first += warp_count() * turn) {
     int64_t opened = segments.opened_before(first);
     for (int64_t begin = first; begin < smaller(steps, first + turn); begin += size) {
-      const Stretch stretch(segments, begin,
-                            static_cast<int>(smaller<int64_t>(steps - begin, size)), opened);
-      visit(stretch);
-      opened += stretch.lists_opened();
+      const WarpTile warp_tile(segments, begin,
+                               static_cast<int>(smaller<int64_t>(steps - begin, size)), opened);
+      visit(warp_tile);
+      opened += warp_tile.lists_opened();
     }
   }
 }

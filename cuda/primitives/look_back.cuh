@@ -1,8 +1,13 @@
-// Lets the tiles of one launch learn the sum of all tiles before them. Tiles form groups of one for
-// each thread of a block. A tile reads the sums of its group's earlier tiles all at once, and the
-// last of a group passes on the whole total: so the wait is one round trip, not one per tile.
+// A single-pass scan across the blocks of one launch, by decoupled look-back (Merrill and Garland,
+// 2016). A block works on one tile, and needs the sum of all tiles before it.
 //
-// Every earlier tile must have started, as blocks do in order of their index.
+// Tiles form groups of blockDim.x. Each publishes its own sum at once, except the last of a group,
+// which publishes the sum of everything up to and including itself. So thread t of a tile reads the
+// tile t + 1 places back, as far as the last of the previous group, and the block adds up what its
+// threads read. The wait is one round trip per group, where the usual look-back may make many.
+//
+// A tile's status is written once, by its thread 0, and read by any later tile. Waiting is safe
+// only if every earlier tile has started, as blocks do in order of their index.
 #pragma once
 
 #include "cuda/primitives/launch.cuh"
@@ -14,14 +19,15 @@ struct Offsets {
   int64_t end;  // of the whole tile
 };
 
-class Chain {
+class LookBack {
  public:
-  Chain(Gpu& gpu, int64_t tiles) : board_(gpu.sum_board(tiles)) {}
+  LookBack(Gpu& gpu, int64_t tiles) : status_(gpu.tile_status(tiles)) {}
 
   // By the whole block, whose size is a power of two; `sum` is the warp's. meanwhile() runs
-  // after a barrier, while the earlier tiles catch up.
+  // between the two barriers, while the earlier tiles catch up. Each barrier publishes one shared
+  // array, and also keeps the next call's writes from the other one until all have read it.
   template <class Meanwhile>
-  __device__ Offsets place(int64_t tile, int64_t sum, Meanwhile meanwhile) const {
+  __device__ Offsets exclusive_sum(int64_t tile, int64_t sum, Meanwhile meanwhile) const {
     __shared__ int64_t warp_sums[kWarp];
     __shared__ int64_t earlier_sums[kWarp];
     const int warp = static_cast<int>(threadIdx.x) / kWarp;
@@ -45,24 +51,24 @@ class Chain {
   }
 
  private:
-  // Each half carries the launch's tag, so no fence is needed and the board is never cleared.
+  // Each half carries the launch's tag, so no fence is needed and the status is never cleared.
   __device__ void publish(int64_t tile, uint64_t sum) const {
-    asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(board_.words + 2 * tile),
-                 "l"(sum << 32 | board_.tag), "l"(sum >> 32 << 32 | board_.tag));
+    asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(status_.words + 2 * tile),
+                 "l"(sum << 32 | status_.tag), "l"(sum >> 32 << 32 | status_.tag));
   }
 
   __device__ int64_t await(int64_t tile) const {
     for (uint64_t low = 0, high = 0;;) {
       asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
                    : "=l"(low), "=l"(high)
-                   : "l"(board_.words + 2 * tile));
-      if (static_cast<uint32_t>(low) == board_.tag && static_cast<uint32_t>(high) == board_.tag) {
+                   : "l"(status_.words + 2 * tile));
+      if (static_cast<uint32_t>(low) == status_.tag && static_cast<uint32_t>(high) == status_.tag) {
         return static_cast<int64_t>(high >> 32 << 32 | low >> 32);
       }
     }
   }
 
-  SumBoard board_;
+  TileStatus status_;
 };
 
 }  // namespace gb::cuda

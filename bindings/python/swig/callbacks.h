@@ -1,0 +1,59 @@
+/* Python code that runs in the middle of a call: signal handlers, and the allocation of outputs. */
+
+static PyObject* thread_state;
+static void set_thread_state(PyObject* state) { thread_state = Py_NewRef(state); }
+
+/* Takes the GIL for step(data), which returns -1 if it raised. That code may call gbcore, and must
+ * then not find the context that is in use. The exception is left for the call to raise. */
+static gb_status run_python(int (*step)(void*), void* data) {
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  PyErr_Clear(); /* of a guess that there was no memory for */
+  PyObject* fields = PyObject_GetAttrString(thread_state, "__dict__");
+  PyObject* in_use = fields == NULL ? NULL : PyMapping_GetItemString(fields, "contexts");
+  PyObject* spare = in_use == NULL ? NULL : PyDict_New();
+  gb_status status = GB_OK;
+  if (spare == NULL || PyDict_SetItemString(fields, "contexts", spare) != 0 || step(data) != 0) {
+    status = PyErr_ExceptionMatches(PyExc_MemoryError) ? GB_ERR_MEMORY : GB_ERR_CANCELLED;
+  }
+  if (spare != NULL) PyDict_SetItemString(fields, "contexts", in_use);
+  Py_XDECREF(spare);
+  Py_XDECREF(in_use);
+  Py_XDECREF(fields);
+  PyGILState_Release(gil);
+  return status;
+}
+
+static int check_signals(void* unused) { return PyErr_CheckSignals(); }
+static int32_t run_signal_handlers(void* unused) { return run_python(check_signals, NULL); }
+
+static gb_status answer_signals(gb_context* ctx, int64_t interval_ms) {
+  return gb_context_set_interrupt(ctx, run_signal_handlers, NULL, interval_ms);
+}
+
+/* `allocate_data` is a callable that takes the sizes, and returns views that it keeps alive. */
+
+static int read_new_views(PyObject* views, gb_array* const* arrays, int count) {
+  const int outcome = views == NULL ? -1 : read_views(views, arrays, count);
+  Py_XDECREF(views);
+  return outcome;
+}
+
+static int ask_for_csc(void* data) {
+  gb_csc_output* out = data;
+  gb_array* arrays[] = {&out->indptr, &out->indices, &out->edge_ids};
+  return read_new_views(PyObject_CallFunction(out->allocate_data, "L", (long long)out->num_edges),
+                        arrays, 3);
+}
+
+static int ask_for_sample(void* data) {
+  gb_sample_output* out = data;
+  gb_array* arrays[] = {&out->nodes,        &out->trees,    &out->sources,
+                        &out->destinations, &out->edge_ids, &out->indptr};
+  return read_new_views(
+      PyObject_CallFunction(out->allocate_data, "LLL", (long long)out->num_nodes,
+                            (long long)out->num_edges, (long long)out->num_offsets),
+      arrays, 6);
+}
+
+static gb_status allocate_csc(gb_csc_output* out) { return run_python(ask_for_csc, out); }
+static gb_status allocate_sample(gb_sample_output* out) { return run_python(ask_for_sample, out); }

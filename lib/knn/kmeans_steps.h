@@ -1,0 +1,88 @@
+// The element-wise steps of k-means.
+#pragma once
+
+#include "knn/scan_job.h"
+#include "runtime/random.h"
+
+namespace gb::knn::steps {
+
+// One row from each of `count` equal strata, with the strata in scattered order.
+struct DrawSample {
+  int64_t rows;
+  int64_t count;
+  int64_t step;
+  Random random;
+  int64_t* chosen;
+
+  GB_HD void operator()(int64_t i) const {
+    const int64_t stratum = (i * step + random.below(count)) % count;
+    const int64_t begin = stratum * rows / count;
+    chosen[i] = begin + random.at(i).below((stratum + 1) * rows / count - begin);
+  }
+};
+
+// Per row. Rows of zeros, and those that are not finite, stay as they are.
+struct Normalise {
+  Vectors vectors;
+
+  GB_HD void operator()(int64_t i) const {
+    float* row = vectors.row<float>(i);
+    double squares = 0;
+    for (int64_t dim = 0; dim < vectors.dims; ++dim) squares += double{row[dim]} * row[dim];
+    if (squares == 0 || !is_finite(squares)) return;
+    const double scale = 1 / sqrt(squares);
+    for (int64_t dim = 0; dim < vectors.dims; ++dim)
+      row[dim] = static_cast<float>(row[dim] * scale);
+  }
+};
+
+struct CopyFinite {
+  const float* from;
+  float* to;
+
+  GB_HD void operator()(int64_t i) const { to[i] = is_finite(from[i]) ? from[i] : 0; }
+};
+
+// Per element of the centroids. An empty cluster keeps its own.
+struct AverageClusters {
+  Vectors rows;
+  const uint32_t* members;
+  const int64_t* offsets;
+  float* centroids;
+
+  GB_HD void operator()(int64_t i) const {
+    const int64_t cluster = i / rows.dims;
+    const int64_t dim = i - cluster * rows.dims;
+    const int64_t begin = offsets[cluster];
+    const int64_t end = offsets[cluster + 1];
+    double sum = 0;
+    for (int64_t m = begin; m < end; ++m) sum += rows.row<float>(members[m])[dim];
+    if (end > begin) centroids[i] = static_cast<float>(sum / static_cast<double>(end - begin));
+  }
+};
+
+// Per element of each split: moves a starved centroid next to a crowded one, a little towards one
+// of its members, so that the two share that cluster from the next round on.
+struct SplitClusters {
+  struct Split {
+    int64_t starved;
+    int64_t crowded;
+    int64_t member;  // a place in `members`
+  };
+
+  Vectors rows;
+  const uint32_t* members;
+  const Split* splits;
+  float* centroids;
+
+  GB_HD void operator()(int64_t i) const {
+    const Split split = splits[i / rows.dims];
+    const int64_t dim = i % rows.dims;
+    const double centroid = centroids[split.crowded * rows.dims + dim];
+    const double member = rows.row<float>(members[split.member])[dim];
+    centroids[split.starved * rows.dims + dim] =
+        static_cast<float>(centroid + (member - centroid) / 64);
+  }
+};
+
+}  // namespace gb::knn::steps

@@ -1,0 +1,102 @@
+// The element-wise steps around a scan: preparing its inputs, and reading its results.
+#pragma once
+
+#include "knn/scan_job.h"
+#include "runtime/random.h"
+#include "runtime/search.h"
+
+namespace gb::knn::steps {
+
+// Per dimension: a median of means over a few rows, which outliers do not move. Any centre gives
+// the same results, and a good one gives tighter bounds.
+struct FindCentre {
+  Vectors data;
+  float* centre;
+
+  GB_HD void operator()(int64_t dim) const {
+    constexpr int kGroups = 7;
+    constexpr int kGroupRows = 8;
+    float means[kGroups] = {};
+    for (int i = 0; i < kGroups * kGroupRows; ++i) {
+      means[i % kGroups] += data.at(Random(i + 1).below(data.count()), dim) / kGroupRows;
+    }
+    centre[dim] = 0;
+    for (const float mean : means) {
+      int below = 0;
+      int above = 0;
+      for (const float other : means) {
+        below += static_cast<int>(other < mean);
+        above += static_cast<int>(other > mean);
+      }
+      if (is_finite(mean) && larger(below, above) <= kGroups / 2) centre[dim] = mean;
+    }
+  }
+};
+
+// Per element: the chosen rows, or else all of them, as packed floats.
+struct WidenRows {
+  Vectors from;
+  Ids chosen;
+  float* to;
+
+  GB_HD void operator()(int64_t i) const {
+    const int64_t row = i / from.dims;
+    to[i] = from.at(chosen.or_position(row), i - row * from.dims);
+  }
+};
+
+// Per query: it probes the segment that holds its own row.
+struct ProbeOwnSegment {
+  const int64_t* offsets;
+  int64_t segments;
+  int64_t first_row;
+  Neighbour* probes;
+
+  GB_HD void operator()(int64_t i) const {
+    probes[i] = {0, segment_of(offsets, segments, first_row + i)};
+  }
+};
+
+struct ClearNeighbours {
+  Neighbour* best;
+
+  GB_HD void operator()(int64_t i) const { best[i] = Neighbour::none(); }
+};
+
+// Per result. There may be more columns than were searched for.
+struct WriteResults {
+  gb_metric metric;
+  const Neighbour* best;
+  int64_t k;
+  int64_t columns;
+  Rows distances;
+  Rows ids;
+
+  GB_HD void operator()(int64_t i) const {
+    const int64_t query = i / columns;
+    const int64_t column = i % columns;
+    const Neighbour found = column < k ? best[query * k + column] : Neighbour::none();
+    const double distance = reported_distance(metric, found.key);
+    if (distances.row_bytes == 8 * columns) {
+      reinterpret_cast<double*>(distances.row(query))[column] = distance;
+    } else {
+      reinterpret_cast<float*>(distances.row(query))[column] = static_cast<float>(distance);
+    }
+    Ids{ids.row(query), columns, ids.row_bytes == 4 * columns ? 4 : 8}.set(column, found.id);
+  }
+};
+
+// A row that matched no centroid gets the label `no_label`.
+struct TakeLabels {
+  const Neighbour* nearest;
+  Ids positions;
+  uint32_t no_label;
+  uint32_t* labels;
+
+  GB_HD void operator()(int64_t i) const {
+    const int64_t id = nearest[i].id;
+    labels[positions.or_position(i)] = id < 0 ? no_label : static_cast<uint32_t>(id);
+  }
+};
+
+}  // namespace gb::knn::steps
