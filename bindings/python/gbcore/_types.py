@@ -1,13 +1,39 @@
-"""Dtypes and devices, between their Python spellings and the C API's codes."""
+"""The types of arguments, and the C API's codes for dtypes and devices."""
 
+import os
 import re
 import sys
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 
 from . import _capi as c
 from ._errors import ArgumentError
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+class TorchDevice(Protocol):
+    @property
+    def type(self) -> str: ...
+
+
+class TorchDType(Protocol):
+    @property
+    def is_floating_point(self) -> bool: ...
+
+
+# An array of any framework, or a sequence of numbers.
+ArrayLike: TypeAlias = npt.ArrayLike | SupportsDLPack
+# An array in the framework of a call's ids or queries. Which that is depends on their values (a GPU
+# or not), and a union would make every caller cast.
+ResultArray: TypeAlias = Any
+DeviceLike: TypeAlias = str | int | TorchDevice
+DTypeLike: TypeAlias = npt.DTypeLike | TorchDType
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 CPU: int = c.GB_DEVICE_CPU
 CUDA: int = c.GB_DEVICE_CUDA
@@ -57,7 +83,7 @@ def numpy_dtype(code: int) -> "np.dtype[Any]":
         ) from None
 
 
-def device_code(device: Any) -> int:
+def device_code(device: DeviceLike) -> int:
     """The code for "cpu", "cuda", "cuda:1", a GPU's number or a torch.device."""
     spelled = str(device)
     if spelled == "cpu":
