@@ -13,7 +13,7 @@ from ._context import (
     set_num_threads,
     synchronize,
 )
-from ._dataset import Dataset, import_dataset, open_dataset
+from ._dataset import Dataset, open_dataset
 from ._errors import (
     ArgumentError,
     CancelledError,
@@ -29,6 +29,7 @@ from ._errors import (
 from ._features import FeatureStore, PendingRead, StoreStats, open_features
 from ._graph import Graph, Selection, Subgraph, indptr_to_coo
 from ._host_memory import release_scratch
+from ._import.entry import import_dataset
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
 from ._loader import Batch, Loader, LoaderStats
 from ._sampling import Block, Sample, relabel

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import __version__
-from ._dataset import import_dataset
 from ._describe import describe_dataset, describe_machine, describe_path
 from ._errors import ArgumentError, Error
+from ._import.entry import import_dataset
 
 
 def _size(text: str) -> int:

@@ -1,14 +1,11 @@
 """Datasets: a folder of aligned .npy files and a manifest."""
 
-import json
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,86 +15,12 @@ from ._errors import (
     FileFormatError,
     IdError,
     encoded_path,
-    needing_extra,
     reporting_files,
 )
 from ._features import open_features
 from ._graph import Graph
-
-MANIFEST = "manifest.json"
-_FORMAT = "gbcore-dataset"
-_VERSION = 1
-_MAX_MANIFEST_BYTES = 1 << 20
-GRAPH_FILES = ("indptr.npy", "indices.npy", "edge_ids.npy")
-ID_FILES = {
-    "dense": (),
-    "sparse": ("node_ids.npy",),
-    "string": ("name_offsets.npy", "name_bytes.npy"),
-}
-NAMED_KINDS = ("features", "edge_features", "splits")
-
-PathLike = str | os.PathLike[str]
-
-
-def file_of(kind: str, name: str) -> str:
-    """Quoting keeps any name, with slashes or not, inside the folder."""
-    return f"{kind}.{quote(name, safe='', errors='surrogatepass')}.npy"
-
-
-@dataclass
-class Manifest:
-    num_nodes: int
-    num_edges: int
-    ids: str = "dense"
-    features: list[str] = field(default_factory=list)
-    edge_features: list[str] = field(default_factory=list)
-    splits: list[str] = field(default_factory=list)
-
-    def files(self) -> list[str]:
-        named = [file_of(kind, name) for kind in NAMED_KINDS for name in getattr(self, kind)]
-        return [MANIFEST, *GRAPH_FILES, *ID_FILES[self.ids], *named]
-
-    def encoded(self) -> bytes:
-        content = {"format": _FORMAT, "version": _VERSION, **asdict(self)}
-        text = json.dumps(content, indent=2).encode() + b"\n"
-        if len(text) > _MAX_MANIFEST_BYTES:
-            raise ArgumentError(
-                "there are more features and splits than a manifest of 1 MiB can name"
-            )
-        return text
-
-    @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        path = folder / MANIFEST
-        if folder.exists() and not path.exists():
-            raise FileFormatError(
-                f"{folder} is not a dataset, which is a folder with a {MANIFEST}: "
-                "make one with `gbcore import`"
-            )
-        with reporting_files(), open(path, "rb") as file:
-            text = file.read(_MAX_MANIFEST_BYTES)
-        try:
-            content = json.loads(text)
-            kind, version = content.pop("format"), content.pop("version")
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            kind = version = None
-        if kind != _FORMAT:
-            raise FileFormatError(f"{path} is damaged, or is not the manifest of a gbcore dataset")
-        if version != _VERSION:
-            raise FileFormatError(
-                f"{path} has format version {version!r}, "
-                f"but this gbcore reads only {_VERSION}: upgrade it"
-            )
-        try:
-            manifest = cls(**content)
-            manifest.files()
-            if all(type(count) is int for count in (manifest.num_nodes, manifest.num_edges)):
-                return manifest
-        except (TypeError, KeyError):
-            pass
-        raise FileFormatError(
-            f"{path} is damaged: a field is missing, unknown or of the wrong type"
-        )
+from ._manifest import GRAPH_FILES, ID_FILES, Manifest, file_of
+from ._types import PathLike
 
 
 def _require_rows(path: Path, array: Any, rows: int | None) -> Any:
@@ -218,38 +141,3 @@ def open_dataset(folder: PathLike, **store_options: Any) -> Dataset:
     The options of `open_features`, such as `cache_bytes`, apply to each of its stores.
     """
     return Dataset(Path(os.fsdecode(encoded_path(folder))), store_options)
-
-
-def import_dataset(
-    source: Any,
-    folder: PathLike,
-    *,
-    features: Mapping[str, Any] | None = None,
-    edge_features: Mapping[str, Any] | None = None,
-    splits: Mapping[str, Any] | None = None,
-    ids: str = "dense",
-    nodes: Any = None,
-    num_nodes: int | None = None,
-    add_reverse: bool = False,
-    columns: Sequence[str | int] | None = None,
-    delimiter: str | None = None,
-    header: bool | None = None,
-    comments: str | None = None,
-    encoding: str = "utf-8",
-    memory_bytes: int = 1 << 30,
-    overwrite: bool = False,
-    progress: bool = True,
-) -> Dataset:
-    """Converts `source` into a dataset in `folder`, as `gbcore import` does, and opens it.
-
-    `source` is a path or a PyG `Data`. `features`, `edge_features` and `splits` map names to paths
-    or arrays. With `ids="sparse"` or `"string"`, nodes are numbered as `nodes` lists them, or else
-    by first appearance. `columns` has the names, or the numbers from 1, of the source, the
-    destination and optionally a weight. `progress` shows bars if stderr is a terminal.
-    """
-    given = dict(locals())
-    with needing_extra("import", "Importing"):
-        from ._import.convert import Request, convert
-    with reporting_files():
-        convert(Request(**given))
-    return open_dataset(folder)

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from ._errors import (
     integer,
 )
 from ._frameworks import View
-from ._types import CPU, DTYPE_NAMES, NUMPY_DTYPES, device_code, device_name, dtype_code
+from ._types import CPU, DTYPE_NAMES, NUMPY_DTYPES, ArrayLike, device_code, device_name, dtype_code
 
 _ENGINES = {"io_uring": c.GB_ENGINE_IO_URING, "pread": c.GB_ENGINE_PREAD, "mmap": c.GB_ENGINE_MMAP}
 _DIRECT = {None: c.GB_AUTO, True: c.GB_YES, False: c.GB_NO}
@@ -170,6 +170,9 @@ class FeatureStore:
         counts = {field.name: getattr(stats, field.name) for field in fields(StoreStats)}
         counts.update(engine=engine, direct=bool(stats.direct))
         return StoreStats(**counts)
+
+
+Table: TypeAlias = FeatureStore | ArrayLike
 
 
 def open_features(

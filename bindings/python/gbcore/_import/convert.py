@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._dataset import ID_FILES, Manifest, file_of
 from .._errors import ArgumentError, FileFormatError, choice, encoded_path, integer
+from .._manifest import ID_FILES, Manifest, file_of
 from .budget import Budget
 from .chunk import Chunk, Rows, Wanted
 from .csc import CscBuilder

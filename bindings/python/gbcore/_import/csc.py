@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset import GRAPH_FILES
 from .._errors import file_error
 from .._graph import Graph
 from .._host_memory import release_scratch
+from .._manifest import GRAPH_FILES
 from .budget import Budget
 from .writer import NpyWriter
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._dataset import ID_FILES
+from .._manifest import ID_FILES
 from .budget import Budget
 from .chunk import Chunk
 from .writer import NpyWriter

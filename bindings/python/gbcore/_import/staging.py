@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._dataset import MANIFEST, Manifest
 from .._errors import ArgumentError, file_error
+from .._manifest import MANIFEST, Manifest
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
