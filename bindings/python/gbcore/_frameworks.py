@@ -72,6 +72,10 @@ class Framework:
     def packed(self, array: Any, name: str) -> Any:
         raise NotImplementedError
 
+    def unwrapped(self, array: Any, name: str) -> Any:
+        """The array that a wrapper stands for, which may be a copy. Any other is itself."""
+        return array
+
     def empty(self, shape: tuple[int, ...], dtype: int, device: int) -> View:
         raise NotImplementedError
 
@@ -146,6 +150,7 @@ class Torch(Framework):
 
     def __init__(self, torch: Any) -> None:
         self._torch = torch
+        self._tensor = torch.Tensor
         self._dtypes = {
             code: getattr(torch, name) for code, name in DTYPE_NAMES.items() if hasattr(torch, name)
         }
@@ -157,7 +162,35 @@ class Torch(Framework):
             lambda index: torch.cuda.current_stream(index).cuda_stream,
         )
 
+    def _is_wrapper(self, array: Any) -> bool:
+        """Such a subclass answers every operation itself, and has no memory of its own."""
+        return type(array).__torch_dispatch__ is not self._tensor.__torch_dispatch__
+
+    def _inner(self, wrapper: Any) -> Any:
+        """The tensor inside, if it is offered as by PyG's Index and EdgeIndex."""
+        inner = wrapper.as_tensor() if hasattr(wrapper, "as_tensor") else wrapper
+        return None if self._is_wrapper(inner) else inner
+
+    def unwrapped(self, array: Any, name: str) -> Any:
+        if not self._is_wrapper(array):
+            return array
+        if (inner := self._inner(array)) is not None:
+            return inner
+        try:
+            plain = self._torch.empty(array.shape, dtype=array.dtype, device=array.device)
+            plain.copy_(array)
+        except (RuntimeError, TypeError) as error:
+            raise ArgumentError(
+                f"{name} is a {type(array).__name__}, which cannot be copied to a plain tensor: "
+                f"{error}"
+            ) from None
+        return plain
+
     def view(self, array: Any, name: str, stream: int | None = None) -> View | None:
+        if type(array) is not self._tensor and self._is_wrapper(array):
+            array = self._inner(array)
+            if array is None:
+                return None
         device = array.get_device() + CUDA
         if not (array.is_cuda or array.is_cpu) or array.layout is not self._torch.strided:
             raise ArgumentError(f"{name} must be a dense tensor on the CPU or a CUDA device")
@@ -176,7 +209,7 @@ class Torch(Framework):
         return self._view(array, array.data_ptr(), shape, dtype, device, stride)
 
     def packed(self, array: Any, name: str) -> Any:
-        return array.detach().resolve_conj().resolve_neg().contiguous()
+        return self.unwrapped(array, name).detach().resolve_conj().resolve_neg().contiguous()
 
     def _dtype(self, code: int) -> Any:
         if code not in self._dtypes:
@@ -314,6 +347,12 @@ NUMPY = NumPy()
 DLPACK = DLPack()
 _by_type: dict[type, Framework] = {np.ndarray: NUMPY, Array: DLPACK}
 _by_module: dict[str, Framework] = {}
+
+
+def unwrapped(given: Any, name: str) -> Any:
+    """For code that uses an array's own methods, of which a wrapper tensor lacks some."""
+    framework = framework_of(given)
+    return given if framework is None else framework.unwrapped(given, name)
 
 
 def framework_of(array: Any) -> Framework | None:

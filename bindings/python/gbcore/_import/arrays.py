@@ -17,6 +17,7 @@ from numpy.lib import format as npy
 from .._archives import open_zip
 from .._errors import ArgumentError, FileFormatError, SlowFileWarning
 from .._features import FeatureStore, open_features
+from .._frameworks import unwrapped
 from .budget import Budget
 from .chunk import Chunk, Rows, Wanted, note_unread_columns, rows_from
 
@@ -131,7 +132,7 @@ class HeldArray:
 
     def __init__(self, array: Any, name: str) -> None:
         self._array = (
-            array
+            unwrapped(array, name)
             if hasattr(array, "shape")
             else np.asarray(array, None if len(array) else np.int64)
         )

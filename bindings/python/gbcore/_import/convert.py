@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import ArgumentError, FileFormatError, choice, encoded_path, integer
+from .._frameworks import unwrapped
 from .._manifest import ID_FILES, Manifest, file_of
 from .budget import Budget
 from .chunk import Chunk, Rows, Wanted
@@ -98,7 +99,7 @@ def _open_described(given: Any, reader: Reader) -> Source | None:
 
 
 def _open_source(request: Request, reader: Reader) -> Source:
-    given = request.source
+    given = unwrapped(request.source, "source")
     source = _open_described(given, reader)
     if source is None:
         edges = reader.edges(given, Wanted(2, request.ids == "string", request.columns))
