@@ -23,6 +23,7 @@ from ._errors import (
     FileFormatError,
     IdError,
     OutOfMemoryError,
+    RankSplitWarning,
     SlowFileWarning,
     WaitTimeoutError,
 )
@@ -58,6 +59,7 @@ __all__ = [
     "LoaderStats",
     "OutOfMemoryError",
     "PendingRead",
+    "RankSplitWarning",
     "Sample",
     "Selection",
     "SlowFileWarning",

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from . import _capi as c
 from ._context import Handle, context
@@ -94,7 +94,7 @@ class Array:
         """A copy on the host."""
         return self._bytes().view(self.dtype).reshape(self._shape)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> "NDArray[Any]":
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> "NDArray[Any]":
         if copy is False:
             raise ArgumentError(f"an array on {self.device} cannot reach NumPy without a copy")
         return np.asarray(self.numpy(), dtype)
@@ -108,11 +108,11 @@ class Array:
     def __dlpack__(
         self,
         *,
-        stream: Any = None,
+        stream: int | None = None,
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> Any:
+    ) -> object:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("gbcore.Array exports itself only in place: use numpy() for a copy")
         if self._dtype not in DLPACK_TYPES:

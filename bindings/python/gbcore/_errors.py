@@ -4,6 +4,8 @@ import errno
 import operator
 import os
 import secrets
+import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
@@ -27,6 +29,10 @@ class ArgumentError(Error, ValueError):
 
 class CapacityError(ArgumentError):
     """An output is too small."""
+
+
+class SettingError(ArgumentError, AttributeError):
+    """An option was assigned to an attribute, where it would have no effect."""
 
 
 class FileFormatError(Error, ValueError):
@@ -67,6 +73,18 @@ class CancelledError(Error, OSError):
 
 class SlowFileWarning(UserWarning):
     """A file gives the right rows, but slowly."""
+
+
+class RankSplitWarning(UserWarning):
+    """A loader shares its seeds among the process group's ranks without having been told to."""
+
+
+def warn_caller(warning: Warning) -> None:
+    """Blames the first line outside gbcore, however deep the call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 _BY_STATUS: dict[int, type[Error]] = {

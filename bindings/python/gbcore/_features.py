@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -24,12 +24,30 @@ from ._errors import (
     choice,
     encoded_path,
     integer,
+    warn_caller,
 )
+from ._fixed import FixedOptions, passed_to
 from ._frameworks import View
-from ._types import CPU, DTYPE_NAMES, NUMPY_DTYPES, ArrayLike, device_code, device_name, dtype_code
+from ._pickling import Stamp, replaced, stamp_of, unchanged
+from ._types import (
+    CPU,
+    DTYPE_NAMES,
+    NUMPY_DTYPES,
+    ArrayLike,
+    DeviceLike,
+    DTypeLike,
+    PathLike,
+    ResultArray,
+    device_code,
+    device_name,
+    dtype_code,
+)
 
 _ENGINES = {"io_uring": c.GB_ENGINE_IO_URING, "pread": c.GB_ENGINE_PREAD, "mmap": c.GB_ENGINE_MMAP}
 _DIRECT = {None: c.GB_AUTO, True: c.GB_YES, False: c.GB_NO}
+TUNING_OPTIONS = (
+    "direct engine threads cache_bytes gpu_cache_bytes gpu_cache_device queue_depth merge_gap"
+)
 
 
 @dataclass(frozen=True)
@@ -53,11 +71,11 @@ class StoreStats:
 class PendingRead:
     """A read that runs in the background. Dropping it cancels the read."""
 
-    def __init__(self, handle: Handle, result: Any) -> None:
+    def __init__(self, handle: Handle, result: ResultArray) -> None:
         self._handle = handle
         self._result = result
 
-    def wait(self, timeout: float | None = None) -> Any:
+    def wait(self, timeout: float | None = None) -> ResultArray:
         """The rows. After `timeout` seconds, raises WaitTimeoutError and lets the read go on."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:
@@ -82,12 +100,25 @@ class PendingRead:
         c.gb_request_cancel(self._handle.pointer)
 
 
-class FeatureStore:
+def _identity(path: str, copied: bool) -> tuple[int, ...] | None:
+    """Differs once opening `path` again would not give the rows that an open store gives."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns if copied else 0
+
+
+class FeatureStore(FixedOptions):
     """The rows of a file, read by id. `open_features` makes one."""
 
+    _FIXED = passed_to("open_features", TUNING_OPTIONS)
+
     def __init__(
-        self, handle: Handle, path: str, options: dict[str, Any], cache_device: int
+        self, handle: Handle, path: str, options: dict[str, Any], cache_device: int, copied: bool
     ) -> None:
+        self._copied = copied  # whether it reads an unpacked copy of the file
+        self._identity = _identity(path, copied)
         self._cache_device = cache_device
         self._handle = handle
         self._path = path
@@ -104,7 +135,7 @@ class FeatureStore:
         return self._shape
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> "np.dtype[Any] | str":
         """A NumPy dtype, or the string "bfloat16"."""
         return NUMPY_DTYPES.get(self._dtype, DTYPE_NAMES[self._dtype])
 
@@ -115,23 +146,32 @@ class FeatureStore:
         return f"<gbcore.FeatureStore: {self._path!r}, {self.shape} {self.dtype}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._path, self._options)
+        stamp = stamp_of(self._path)
+        if _identity(self._path, self._copied) != self._identity:
+            raise replaced(self._path, "opened")
+        return _reopen, (self._path, self._options, stamp)
 
-    def __getitem__(self, ids: Any) -> Any:
+    def __getitem__(self, ids: ArrayLike | slice) -> ResultArray:
         """The rows of an array of ids or of a slice, or the row of one id."""
         if isinstance(ids, slice):
             return self.read(np.arange(*ids.indices(len(self))))
         if isinstance(ids, tuple):
             raise ArgumentError("a store takes only row ids: index the result for its other axes")
-        return self.read([ids])[0] if isinstance(ids, numbers.Integral) else self.read(ids)
+        if isinstance(ids, numbers.Integral):
+            return self.read(cast(ArrayLike, [ids]))[0]
+        return self.read(ids)
 
-    def read(self, ids: Any, *, out: Any = None, device: Any = None) -> Any:
+    def read(
+        self, ids: ArrayLike, *, out: ArrayLike | None = None, device: DeviceLike | None = None
+    ) -> ResultArray:
         """The rows of `ids`, in that order: in `out`, or on `device`, or where the ids are."""
         ctx, wanted, rows = self._prepare(ids, out, device)
         c.gb_store_read(ctx, self._handle.pointer, wanted, rows)
         return rows.array if out is None else out
 
-    def read_async(self, ids: Any, *, out: Any = None, device: Any = None) -> PendingRead:
+    def read_async(
+        self, ids: ArrayLike, *, out: ArrayLike | None = None, device: DeviceLike | None = None
+    ) -> PendingRead:
         """Starts `read` in the background. Bad ids raise at once."""
         ctx, wanted, rows = self._prepare(ids, out, device)
         arguments = (ctx, self._handle.pointer, wanted, rows)
@@ -158,7 +198,7 @@ class FeatureStore:
         call = Call(rows, wanted)
         return call.ctx, call.ordered(wanted, "ids"), rows
 
-    def preload(self, ids: Any) -> None:
+    def preload(self, ids: ArrayLike) -> None:
         """Puts into each cache the first of these rows that fit it."""
         wanted = moved(ids_of(ids, "ids"), CPU)
         c.gb_store_preload(context(self._cache_device), self._handle.pointer, wanted)
@@ -176,7 +216,7 @@ Table: TypeAlias = FeatureStore | ArrayLike
 
 
 def open_features(
-    path: "str | bytes | os.PathLike[Any]",
+    path: PathLike,
     *,
     name: str | None = None,
     direct: bool | None = None,
@@ -184,10 +224,10 @@ def open_features(
     threads: int | None = None,
     cache_bytes: int = 0,
     gpu_cache_bytes: int = 0,
-    gpu_cache_device: Any = "cuda",
+    gpu_cache_device: DeviceLike = "cuda",
     queue_depth: int | None = None,
     merge_gap: int | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     shape: Sequence[int] | None = None,
     offset: int = 0,
     row_stride: int | None = None,
@@ -231,13 +271,15 @@ def open_features(
         axes = tuple(integer("shape", length, -1) for length in shape)
         member = Member(path, integer("offset", offset), 0, dtype_code("the file", dtype), axes)
         handle = _open_member(member, options, path)
-    store = FeatureStore(handle, os.path.abspath(path), given, options.gpu_cache_device)
+    store = FeatureStore(
+        handle, os.path.abspath(path), given, options.gpu_cache_device, member.inflated
+    )
     _warn_if_slow(path, store._info, member)
     return store
 
 
-def _reopen(path: str, options: dict[str, Any]) -> FeatureStore:
-    with warnings.catch_warnings():
+def _reopen(path: str, options: dict[str, Any], stamp: Stamp | None = None) -> FeatureStore:
+    with unchanged(path, stamp), warnings.catch_warnings():
         warnings.simplefilter("ignore", SlowFileWarning)
         return open_features(path, **options)
 
@@ -266,4 +308,4 @@ def _warn_if_slow(path: str, info: Any, member: Member) -> None:
     slow = " and ".join(trait for trait, applies in traits.items() if applies)
     if slow:
         cure = "save it again with gbcore.save_aligned(new_path, array)"
-        warnings.warn(f"{path} is {slow}; for speed, {cure}", SlowFileWarning, stacklevel=3)
+        warn_caller(SlowFileWarning(f"{path} is {slow}; for speed, {cure}"))

@@ -1,10 +1,9 @@
 """Nearest neighbours."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +12,24 @@ from . import _capi as c
 from ._call import Call, ids_of, moved, on_host, view_of
 from ._context import Handle, context
 from ._errors import ArgumentError, choice, encoded_path, integer, seed_of
-from ._features import FeatureStore
+from ._features import FeatureStore, Table
+from ._fixed import FixedOptions, passed_to
 from ._frameworks import View
 from ._graph import Graph
 from ._pickling import picklable
-from ._types import CPU, INT64, NUMPY_DTYPES, device_code, device_name, dtype_code
+from ._types import (
+    CPU,
+    INT64,
+    NUMPY_DTYPES,
+    ArrayLike,
+    DeviceLike,
+    DTypeLike,
+    PathLike,
+    ResultArray,
+    device_code,
+    device_name,
+    dtype_code,
+)
 
 _METRICS = {"l2": c.GB_METRIC_L2, "ip": c.GB_METRIC_IP, "cosine": c.GB_METRIC_COSINE}
 _DEFAULT_PROBES = 20  # as in C
@@ -57,15 +69,15 @@ def _results(call: Call, queries: View, k: Any, dtypes: tuple[Any, Any]) -> tupl
 
 
 def knn(
-    data: Any,
-    queries: Any,
+    data: Table,
+    queries: ArrayLike,
     k: int,
     *,
     metric: str = "l2",
-    allow: Any = None,
-    id_dtype: Any = "int64",
-    distance_dtype: Any = "float32",
-) -> tuple[Any, Any]:
+    allow: ArrayLike | None = None,
+    id_dtype: DTypeLike = "int64",
+    distance_dtype: DTypeLike = "float32",
+) -> tuple[ResultArray, ResultArray]:
     """The exact `k` nearest rows of `data` to each query, as `(distances, ids)`.
 
     `data` is an array or a FeatureStore. With queries on a GPU, host and file data stream to it.
@@ -77,15 +89,32 @@ def knn(
     options.metric = choice("metric", metric, _METRICS)
     wanted, rows = _vectors(queries, "queries"), _source(data, options)
     call = Call(wanted, rows or wanted)
-    options.allow = allowed = _allow(allow, call, rows.rows if rows else len(data))
+    options.allow = allowed = _allow(
+        allow, call, rows.rows if rows else len(cast(FeatureStore, data))
+    )
     out = _results(call, wanted, k, (distance_dtype, id_dtype))
     c.gb_knn(call.ctx, rows and call.ordered(rows, "data"), wanted, options, out)
     del allowed  # kept alive until here
     return out[0].array, out[1].array
 
 
-class Index:
+class Index(FixedOptions):
     """What every kind of index offers. Many threads may use one at once."""
+
+    _FIXED = (
+        passed_to("search", "k allow id_dtype distance_dtype")
+        | passed_to(
+            "IVFFlatIndex.search",
+            "n_probes",
+            **dict.fromkeys(("nprobe", "nprobes", "n_probe", "num_probes", "probes"), "n_probes"),
+        )
+        | passed_to(
+            "IVFFlatIndex", "seed train_rows iterations", nlist="n_lists", niter="iterations"
+        )
+        | passed_to("the constructor", "", metric_type="metric")
+        | dict.fromkeys(("threads", "num_threads"), "call gbcore.set_num_threads")
+        | dict.fromkeys(("max_codes", "efSearch", "ef"), "an IVFFlatIndex is tuned by n_probes=")
+    )
 
     def _open(self, make: Callable[..., Any], *arguments: Any, borrowed: Any = None) -> None:
         self._handle = Handle(make, *arguments, free=c.gb_index_free, borrowed=borrowed)
@@ -133,7 +162,7 @@ class Index:
 
     def _search(
         self, queries: Any, k: int, n_probes: int, allow: Any, dtypes: tuple[Any, Any]
-    ) -> tuple[Any, Any]:
+    ) -> tuple[ResultArray, ResultArray]:
         wanted = _vectors(queries, "queries")
         call = Call(wanted, device=self._device)
         options = allowed = None
@@ -144,30 +173,31 @@ class Index:
         out = _results(call, wanted, k, dtypes)
         plain_scans = c.gb_index_search(call.ctx, self._handle.pointer, wanted, options, out)
         del allowed  # kept alive until here
-        self._plain_scans += plain_scans
+        if plain_scans:
+            self._plain_scans += plain_scans
         return out[0].array, out[1].array
 
 
 class FlatIndex(Index):
     """Exact search over `data`, an array or FeatureStore, which is borrowed and must not change."""
 
-    def __init__(self, data: Any, *, metric: str = "l2") -> None:
+    def __init__(self, data: Table, *, metric: str = "l2") -> None:
         options = c.gb_index_options()
         options.metric = choice("metric", metric, _METRICS)
         rows = _source(data, options)
-        self._data: View | FeatureStore = rows or data
+        self._data: View | FeatureStore = rows or cast(FeatureStore, data)
         ctx = Call(rows).ctx if rows else context(CPU)
         self._open(c.gb_index_create, ctx, rows, options, borrowed=self._data)
 
     def search(
         self,
-        queries: Any,
+        queries: ArrayLike,
         k: int,
         *,
-        allow: Any = None,
-        id_dtype: Any = "int64",
-        distance_dtype: Any = "float32",
-    ) -> tuple[Any, Any]:
+        allow: ArrayLike | None = None,
+        id_dtype: DTypeLike = "int64",
+        distance_dtype: DTypeLike = "float32",
+    ) -> tuple[ResultArray, ResultArray]:
         """As `gbcore.knn`."""
         return self._search(queries, k, 0, allow, (distance_dtype, id_dtype))
 
@@ -189,13 +219,13 @@ class IVFFlatIndex(Index):
 
     def __init__(
         self,
-        data: Any,
+        data: Table,
         n_lists: int,
         *,
         metric: str = "l2",
-        ids: Any = None,
+        ids: ArrayLike | None = None,
         seed: int | None = 0,
-        device: Any = None,
+        device: DeviceLike | None = None,
         train_rows: int | None = None,
         iterations: int | None = None,
     ) -> None:
@@ -228,20 +258,20 @@ class IVFFlatIndex(Index):
 
     def search(
         self,
-        queries: Any,
+        queries: ArrayLike,
         k: int,
         *,
         n_probes: int = _DEFAULT_PROBES,
-        allow: Any = None,
-        id_dtype: Any = "int64",
-        distance_dtype: Any = "float32",
-    ) -> tuple[Any, Any]:
+        allow: ArrayLike | None = None,
+        id_dtype: DTypeLike = "int64",
+        distance_dtype: DTypeLike = "float32",
+    ) -> tuple[ResultArray, ResultArray]:
         """As `gbcore.knn`, among the rows of the `n_probes` lists nearest to each query."""
         return self._search(
             queries, k, integer("n_probes", n_probes, 1), allow, (distance_dtype, id_dtype)
         )
 
-    def add(self, rows: Any, *, ids: Any = None) -> None:
+    def add(self, rows: ArrayLike, *, ids: ArrayLike | None = None) -> None:
         """Without `ids`, rows are numbered on from the count of rows ever added."""
         added = _vectors(rows, "rows")
         if added.device not in (CPU, self._device):
@@ -250,16 +280,16 @@ class IVFFlatIndex(Index):
         call = Call(added, device=self._device)
         c.gb_index_add(call.ctx, self._handle.pointer, added, given)
 
-    def remove(self, ids: Any) -> int:
+    def remove(self, ids: ArrayLike) -> int:
         """Removes every row with one of these ids, and returns how many there were."""
         unwanted = _host_ids(ids)
         return int(c.gb_index_remove(context(self._device), self._handle.pointer, unwanted))
 
-    def save(self, path: "str | bytes | os.PathLike[Any]") -> None:
+    def save(self, path: PathLike) -> None:
         """Writes one file, which replaces `path` atomically and loads on either back end."""
         c.gb_index_save(context(self._device), self._handle.pointer, encoded_path(path))
 
-    def to(self, device: Any) -> "IVFFlatIndex":
+    def to(self, device: DeviceLike) -> "IVFFlatIndex":
         """A copy on that device, made through a temporary file."""
         with tempfile.TemporaryDirectory() as folder:
             self.save(Path(folder, "index"))
@@ -275,7 +305,7 @@ def _host_ids(ids: Any) -> View:
     return moved(ids_of(ids, "ids"), CPU)
 
 
-def load_index(path: "str | bytes | os.PathLike[Any]", *, device: Any = "cpu") -> IVFFlatIndex:
+def load_index(path: PathLike, *, device: DeviceLike = "cpu") -> IVFFlatIndex:
     """The index that `save` wrote."""
     index = IVFFlatIndex.__new__(IVFFlatIndex)
     index._open(c.gb_index_load, context(device_code(device)), encoded_path(path))
@@ -299,7 +329,9 @@ def _segments(batch: Any, rows: int) -> View:
     return ids_of(np.concatenate([[0], starts, [rows]]), "batch")
 
 
-def knn_graph(data: Any, k: int, *, metric: str = "l2", batch: Any = None) -> Graph:
+def knn_graph(
+    data: ArrayLike, k: int, *, metric: str = "l2", batch: ArrayLike | None = None
+) -> Graph:
     """The graph whose column i holds the `k` rows nearest to row i, nearest first, and never i.
 
     With `batch`, a sorted label for each row, neighbours have the row's own label.

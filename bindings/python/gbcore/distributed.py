@@ -9,8 +9,9 @@ from . import _capi as c
 from . import _knn
 from ._call import on_host, view_of
 from ._errors import ArgumentError, Error, integer, needing_extra
+from ._features import Table
 from ._tables import to_device
-from ._types import CPU, device_name
+from ._types import CPU, ArrayLike, ResultArray, device_name
 
 with needing_extra("pyg", "gbcore.distributed"):
     import torch
@@ -88,14 +89,14 @@ def _own_part(allow: Any, first: int, rows: int, total: int) -> Any:
 
 
 def knn(
-    shard: Any,
-    queries: Any,
+    shard: Table | _knn.FlatIndex,
+    queries: ArrayLike,
     k: int,
     *,
     metric: str | None = None,
-    allow: Any = None,
-    group: Any = None,
-) -> tuple[Any, Any]:
+    allow: ArrayLike | None = None,
+    group: "dist.ProcessGroup | None" = None,
+) -> tuple[ResultArray, ResultArray]:
     """What `gbcore.knn` gives for all ranks' shards laid end to end in rank order, to the bit.
 
     Every rank calls it with the same queries, and gets the whole result. `shard` is an array, a
@@ -111,7 +112,10 @@ def knn(
 
     def search() -> tuple[Any, Any]:
         # Distances that round to one float32 are still ordered by their float64 values.
-        options = {"allow": _own_part(allow, first, rows, sum(sizes)), "distance_dtype": "float64"}
+        options: dict[str, Any] = {
+            "allow": _own_part(allow, first, rows, sum(sizes)),
+            "distance_dtype": "float64",
+        }
         if isinstance(shard, _knn.FlatIndex):
             return shard.search(queries, k, **options)
         return _knn.knn(shard, queries, k, metric=str(metric), **options)
