@@ -135,6 +135,30 @@ def test_fork_while_reads_are_in_flight(store, rng):
     assert not any(wrong)
 
 
+FORK_IN_MID_EPOCH = """
+import os, sys, warnings
+import numpy as np
+import gbcore as gb
+
+warnings.simplefilter("ignore", DeprecationWarning)  # Python's own, about fork and threads
+loader = gb.Loader(gb.Graph(np.arange(101), np.arange(100)), range(100), [1], batch_size=10)
+numbers = []
+for batch in loader:
+    numbers.append(batch.number)
+    if batch.number == 2:
+        if os.fork() == 0:
+            sys.exit()
+        assert os.wait()[1] == 0
+assert numbers == list(range(10))
+"""
+
+
+def test_a_child_forked_in_mid_epoch_exits_in_silence():
+    command = [sys.executable, "-c", FORK_IN_MID_EPOCH]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_work_outlives_the_handles_that_started_it(tmp_path):
     rows = np.arange(4000).repeat(512).reshape(-1, 512)
     gb.save_aligned(path := tmp_path / "x.npy", rows)

@@ -1,6 +1,8 @@
 import gc
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -169,6 +171,48 @@ def test_a_second_iteration_ends_the_first(csc):
     with pytest.raises(ValueError, match="later iteration"):
         next(first)
     assert len(list(second)) == 9
+
+
+TWO_THREADS = """
+import threading
+import numpy as np
+import gbcore as gb
+
+hub = gb.Graph([0, 1 << 14], np.zeros(1 << 14, np.int32))  # LABOR makes each batch a wait.
+loader = gb.Loader(hub, np.zeros(400, np.int32), [1], batch_size=20, method="labor", prefetch=1)
+
+def feed(seen, enough):
+    try:
+        for batch in loader:
+            seen.append((batch.epoch, batch.number))
+            if len(seen) == 3:
+                enough.set()
+    except gb.ArgumentError as error:
+        assert "later iteration" in str(error)
+    else:
+        assert len(seen) == len(loader)
+    finally:
+        enough.set()
+
+epochs = []
+for epoch in range(0, 200, 2):
+    loader.set_epoch(epoch)
+    seen, enough = [], threading.Event()
+    epochs.append((epoch, seen, feeder := threading.Thread(target=feed, args=(seen, enough))))
+    feeder.start()
+    enough.wait()
+for epoch, seen, feeder in epochs:
+    feeder.join()
+    assert seen == [(epoch, number) for number in range(max(len(seen), 3))], seen
+assert len(seen) == len(loader)
+"""
+
+
+def test_a_new_epoch_takes_over_from_another_threads():
+    """In its own process, since the failure is a hang or an abort."""
+    command = [sys.executable, "-c", TWO_THREADS]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_errors_reach_the_caller(csc, table, path):

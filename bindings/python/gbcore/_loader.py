@@ -1,10 +1,13 @@
 """Minibatches from the native pipelined loader."""
 
 import numbers
+import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,15 +15,15 @@ from . import _capi as c
 from ._array import Array, Memory, byte_size
 from ._call import Call, on_host, view_of
 from ._context import MAX_THREADS, WAIT_SLICE_MS, Handle
-from ._errors import ArgumentError, WaitTimeoutError, choice, integer
-from ._features import FeatureStore
+from ._errors import ArgumentError, RankSplitWarning, WaitTimeoutError, choice, integer, warn_caller
+from ._features import FeatureStore, Table
+from ._fixed import FixedOptions, passed_to
 from ._frameworks import Framework, View
 from ._graph import Graph
 from ._sampling import Block, Options, Settings, pairs_or_ids, split_blocks
-from ._types import CPU, device_code
+from ._types import CPU, ArrayLike, DeviceLike, ResultArray, device_code
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+T = TypeVar("T")
 
 _EXCLUSIONS = {
     False: c.GB_EXCLUDE_NONE,
@@ -38,17 +41,17 @@ class Batch:
     epoch: int
     number: int
     batch_size: int  # its seeds, or its pairs without the negatives
-    input_id: Any  # their positions among the loader's
-    n_id: Any
-    edge_index: Any
-    e_id: Any
+    input_id: ResultArray  # their positions among the loader's
+    n_id: ResultArray
+    edge_index: ResultArray
+    e_id: ResultArray
     num_sampled_nodes: list[int]
     num_sampled_edges: list[int] | None  # None for an induced subgraph
-    batch: Any
+    batch: ResultArray
     blocks: list[Block] | None
-    pairs: Any  # shaped (2, n), places in n_id: the given pairs, then the negatives
-    features: dict[str, Any]
-    edge_features: dict[str, Any]
+    pairs: ResultArray  # shaped (2, n), places in n_id: the given pairs, then the negatives
+    features: dict[str, ResultArray]
+    edge_features: dict[str, ResultArray]
 
 
 @dataclass(frozen=True)
@@ -92,12 +95,13 @@ class _Lent:
         return self._framework.from_bytes(raw, shape, dtype).array
 
 
-class Loader:
+class Loader(FixedOptions):
     """Shuffles `seeds`, samples around them and fetches features, `prefetch` batches ahead.
 
     `seeds` are nodes, a bool mask of nodes, or pairs shaped (2, n). `features` and `edge_features`
     map names to stores or arrays. Batches arrive on `device`, by default that of the seeds, and in
-    the seeds' framework. Each iteration is the next epoch. The options of `Graph.sample` apply.
+    the seeds' framework. Each iteration is the next epoch. `seed`, `replace`, `weights`, `method`,
+    `disjoint` and `exclude` are as in `Graph.sample`.
 
     `layout="blocks"` samples as `Graph.sample_blocks`, and fills `Batch.blocks`. `induced` gives
     all edges among the sampled nodes. Each pair gets `negatives` uniform pairs that are not edges
@@ -106,29 +110,46 @@ class Loader:
     needs `reject_edges=False`. `exclude_pairs` hides a batch's own edges from it, and "both" their
     reverses too.
 
-    `rank` and `world_size` default to those of torch.distributed's process group, if there is one;
-    `world_size=1` gives a rank all seeds. Ranks must share a `seed`; with several, None means 0.
+    `rank` and `world_size` default to those of torch.distributed's process group, if there is one,
+    with a `RankSplitWarning` unless `world_size` is passed; 1 gives a rank all its seeds. Ranks
+    must share a `seed`; with several, None means 0.
+
+    Any thread may start an iteration. That ends the one before, which raises if it is continued.
     """
+
+    _FIXED = passed_to(
+        "a new Loader",
+        "graph seeds fanouts batch_size features edge_features shuffle drop_last device prefetch "
+        "threads rank world_size layout induced negatives negatives_keep_sources reject_edges "
+        "negative_src_weights negative_dst_weights exclude_pairs seed replace weights method "
+        "disjoint exclude",
+        num_neighbors="fanouts",
+        num_workers="threads",
+        prefetch_factor="prefetch",
+    ) | dict.fromkeys(("epoch", "start_batch"), "call set_epoch")
 
     _handle: Handle
     _framework: Framework
     _device: int
     _blocks: bool
+    _process: int
+    _claiming: threading.RLock  # guards the next two
     _next: tuple[int, int]  # the epoch and batch at which the next iteration starts
     _iteration: object  # a token of the latest one
+    _driving: threading.RLock  # held during each step of the C loader
 
     def __init__(
         self,
         graph: Graph,
-        seeds: Any,
+        seeds: ArrayLike,
         fanouts: Sequence[int],
         *,
         batch_size: int = 1024,
-        features: Mapping[str, Any] | None = None,
-        edge_features: Mapping[str, Any] | None = None,
+        features: Mapping[str, Table] | None = None,
+        edge_features: Mapping[str, Table] | None = None,
         shuffle: bool = True,
         drop_last: bool = False,
-        device: Any = None,
+        device: DeviceLike | None = None,
         prefetch: int = 2,
         threads: int | None = None,
         rank: int | None = None,
@@ -138,10 +159,15 @@ class Loader:
         negatives: float = 0,
         negatives_keep_sources: bool = False,
         reject_edges: bool = True,
-        negative_src_weights: Any = None,
-        negative_dst_weights: Any = None,
+        negative_src_weights: ArrayLike | None = None,
+        negative_dst_weights: ArrayLike | None = None,
         exclude_pairs: bool | str = False,
-        **sampling: "Unpack[Options]",
+        seed: int | None = None,
+        replace: bool = False,
+        weights: Table | None = None,
+        method: str = "uniform",
+        disjoint: bool = False,
+        exclude: ArrayLike | None = None,
     ) -> None:
         options = c.gb_loader_options()
         options.batch_size = integer("batch_size", batch_size, 1)
@@ -162,8 +188,14 @@ class Loader:
         options.negative_src_weights, options.negative_dst_weights = src_weights, dst_weights
         options.exclude = choice("exclude_pairs", exclude_pairs, _EXCLUSIONS)
         self._blocks = choice("layout", layout, {"frontier": False, "blocks": True})
-        if options.world_size > 1 and sampling.get("seed") is None:
-            sampling["seed"] = 0
+        sampling = Options(
+            seed=0 if seed is None and options.world_size > 1 else seed,
+            replace=replace,
+            weights=weights,
+            method=method,
+            disjoint=disjoint,
+            exclude=exclude,
+        )
 
         like, ends = _read_seeds(seeds, graph)
         options.pair_dst = ends[1] if len(ends) == 2 else None
@@ -180,6 +212,11 @@ class Loader:
         self._handle = Handle(
             c.gb_loader_create, *arguments, free=c.gb_loader_free, borrowed=borrowed
         )
+        self._process = os.getpid()
+        # Two locks, so that claiming the next iteration never queues behind a wait for a batch.
+        # They are reentrant because finalisers and signal handlers may run while one is held.
+        self._claiming = threading.RLock()
+        self._driving = threading.RLock()
         self._next = (0, 0)
         self._iteration = object()
 
@@ -218,32 +255,48 @@ class Loader:
 
     def set_epoch(self, epoch: int, *, start_batch: int = 0) -> None:
         """Makes the next iteration this epoch, from that batch on."""
-        self._next = (integer("epoch", epoch), integer("start_batch", start_batch, 0, len(self)))
+        start = (integer("epoch", epoch), integer("start_batch", start_batch, 0, len(self)))
+        with self._claiming:
+            self._next = start
 
     def __iter__(self) -> Iterator[Batch]:
-        epoch, start_batch = self._next
-        self._next = (epoch + 1, 0)
-        self._iteration = iteration = object()
+        self._require_own_process()
+        with self._claiming:
+            epoch, start_batch = self._next
+            self._next = (epoch + 1, 0)
+            self._iteration = iteration = object()
         return self._epoch(iteration, epoch, start_batch)
 
+    def _require_own_process(self) -> None:
+        """Comes before taking a lock, whose holder may not exist in a forked child."""
+        if os.getpid() != self._process:
+            raise ArgumentError("the loader was made before a fork: make another")
+
+    def _drive(self, iteration: object, step: Callable[..., T], *arguments: Any) -> T:
+        """Runs a step of the C loader, which only the latest iteration may do."""
+        self._require_own_process()
+        with self._driving:
+            if self._iteration is not iteration:
+                raise ArgumentError("a later iteration over this loader has ended this one")
+            return step(self._handle.pointer, *arguments)
+
     def _epoch(self, iteration: object, epoch: int, start_batch: int) -> Iterator[Batch]:
-        pointer = self._handle.pointer
         try:
-            if self._iteration is iteration:
-                c.gb_loader_start(pointer, epoch, start_batch)
-            while self._iteration is iteration:
+            self._drive(iteration, c.gb_loader_start, epoch, start_batch)
+            while True:
                 try:
-                    lent = _Lent(pointer, self._framework, self._device)
+                    lent = self._drive(iteration, _Lent, self._framework, self._device)
                 except WaitTimeoutError:
                     continue
                 if lent.pointer is None:
                     return
                 yield self._wrap(lent)
                 del lent
-            raise ArgumentError("a later iteration over this loader has ended this one")
         finally:
+            # The threads are not this iteration's to stop once it is superseded or inherited.
             if self._iteration is iteration:
-                c.gb_loader_stop(pointer)
+                with suppress(ArgumentError):
+                    self._drive(iteration, c.gb_loader_stop)
 
     def _wrap(self, lent: _Lent) -> Batch:
         info = c.gb_batch_info()
@@ -283,7 +336,14 @@ def place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, in
     group = sys.modules.get("torch.distributed")
     if group is not None and group.is_available() and group.is_initialized() and world_size != 1:
         rank = group.get_rank() if rank is None else rank
-        world_size = group.get_world_size() if world_size is None else world_size
+        if world_size is None and (world_size := group.get_world_size()) > 1:
+            warn_caller(
+                RankSplitWarning(
+                    f"this loader gives each of the {world_size} ranks only a share of its seeds. "
+                    "Pass world_size=1 if they are split already or every rank needs them all, "
+                    f"or world_size={world_size} to keep the split without this warning"
+                )
+            )
     return (
         integer("rank", 0 if rank is None else rank, 0, _INT32_MAX),
         integer("world_size", 1 if world_size is None else world_size, 1, _INT32_MAX),
