@@ -74,6 +74,62 @@ def test_missing_and_truncated_files_are_named(folder):
         gb.open_dataset(folder / "absent")
 
 
+def test_a_graph_with_other_edge_ids_is_refused(folder):
+    dataset = gb.open_dataset(folder)  # Edges 0, 1 and 2 are 0 -> 1, 1 -> 2 and 2 -> 0.
+    stored = dataset.graph
+    for graph in (
+        gb.Graph.from_edges([1, 2], [2, 0]),
+        gb.Graph.from_edges([2, 0, 1], [0, 1, 2]),
+        gb.Graph.from_edges([0, 1, 2, 0], [1, 2, 0, 0]),
+        gb.Graph(stored.indptr, stored.indices),
+    ):
+        with pytest.raises(gb.ArgumentError, match=r"'edge_weight'.*edge_subgraph"):
+            dataset.graph = graph
+        assert dataset.graph is stored
+
+
+def test_a_graph_that_mixes_up_no_features_is_accepted(folder, backend):
+    dataset = gb.open_dataset(folder)
+    stored, other = dataset.graph, gb.Graph.from_edges([1, 2], [2, 0])
+    for graph in (
+        backend.graph(stored.indptr, stored.indices, edge_ids=stored.edge_ids),
+        backend.graph([0, 0, 1, 2], [0, 1]),
+        gb.Graph.from_edges([1, 2, 0], [0, 1, 2]),  # each edge reversed
+        stored,
+    ):
+        dataset.graph = graph
+        assert dataset.graph is graph
+    dataset.edge_features["edge_weight"] = dataset.edge_features["edge_weight"][1:]
+    dataset.graph = other
+    assert dataset.edge_subgraph([False, True]).graph.indices.tolist() == [2]
+
+
+@pytest.mark.parametrize("edges", [[2, 1, 2], [False, True, True]], ids=["ids", "mask"])
+def test_some_edges_keep_their_features(folder, backend, edges):
+    dataset = gb.open_dataset(folder)
+    part = pickle.loads(pickle.dumps(dataset.edge_subgraph(backend.ids(edges))))
+    assert (part.num_nodes, part.num_edges, dataset.num_edges) == (3, 2, 3)
+    (batch,) = gb.Loader(
+        part.graph, range(3), [-1], edge_features=part.edge_features, shuffle=False
+    )
+    assert batch.edge_index.tolist() == [[2, 1], [0, 2]]
+    assert batch.edge_features["edge_weight"].tolist() == [2, 1]
+    assert part.edge_subgraph([0, 1]).graph.edge_ids.tolist() == [1]
+    assert part.edge_subgraph([]).num_edges == 0
+
+
+def test_bad_edges_are_named(folder):
+    dataset = gb.open_dataset(folder)
+    for edges, message in [
+        ([0, 3], r"edges\[1\] = 3"),
+        ([-1], r"edges\[0\] = -1"),
+        ([True, False], r"mask needs \(3,\)"),
+        ([[0, 1], [1, 2]], "one axis"),
+    ]:
+        with pytest.raises(gb.Error, match=message):
+            dataset.edge_subgraph(edges)
+
+
 def test_info_describes_a_dataset_and_a_file():
     status, said = gbcore("info", VERSION_1)
     assert status == 0

@@ -1,15 +1,19 @@
 """Datasets: a folder of aligned .npy files and a manifest."""
 
+import copy
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _capi as c
+from ._call import ids_of, on_host, view_of
+from ._edges import edge_ids_of, keeps_edge_ids, with_edges
 from ._errors import (
     ArgumentError,
     FileFormatError,
@@ -17,10 +21,13 @@ from ._errors import (
     encoded_path,
     reporting_files,
 )
-from ._features import open_features
+from ._features import TUNING_OPTIONS, open_features
+from ._fixed import FixedOptions, passed_to
+from ._frameworks import unwrapped
 from ._graph import Graph
 from ._manifest import GRAPH_FILES, ID_FILES, Manifest, file_of
-from ._types import PathLike
+from ._pickling import by_path
+from ._types import ArrayLike, DeviceLike, PathLike
 
 
 def _require_rows(path: Path, array: Any, rows: int | None) -> Any:
@@ -37,6 +44,21 @@ def _mapped(path: Path, rows: int | None = None) -> "NDArray[Any]":
         return np.load(path, mmap_mode="r")  # type: ignore[no-any-return]
 
 
+def _edge_mask(edges: ArrayLike, lengths: set[int]) -> "NDArray[np.bool_]":
+    count = max(lengths)
+    view = view_of(edges, "edges", packed=True)
+    if view.dtype == c.GB_BOOL:
+        if len(view.shape) != 1 or view.rows not in lengths:
+            raise ArgumentError(f"edges has shape {view.shape}, but a mask needs ({count},)")
+        return on_host(view)
+    ids, mask = on_host(ids_of(edges, "edges")), np.zeros(count, bool)
+    if len(outside := np.flatnonzero((ids < 0) | (ids >= count))):
+        at = outside[0]
+        raise IdError(f"edges[{at}] = {ids[at]} is outside the dataset, which has {count} edges")
+    mask[ids] = True
+    return mask
+
+
 class Names(Sequence[str]):
     """Each node's original string id, decoded when it is asked for."""
 
@@ -44,15 +66,22 @@ class Names(Sequence[str]):
         self._offsets = offsets
         self._utf8 = utf8
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Names, (by_path(self._offsets), by_path(self._utf8))
+
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
+    @overload
+    def __getitem__(self, nodes: "int | np.integer[Any]") -> str: ...
+    @overload
+    def __getitem__(self, nodes: slice | ArrayLike) -> list[str]: ...
     def __getitem__(self, nodes: Any) -> Any:
         """The name of a node, or a list for a slice or a vector of nodes."""
         if isinstance(nodes, slice):
             nodes = range(len(self))[nodes]
         elif hasattr(nodes, "tolist"):
-            nodes = nodes.tolist()
+            nodes = unwrapped(nodes, "nodes").tolist()
         if isinstance(nodes, Iterable):
             return [self[node] for node in nodes]
         if not 0 <= operator.index(nodes) < len(self):
@@ -60,19 +89,20 @@ class Names(Sequence[str]):
         return self._utf8[self._offsets[nodes] : self._offsets[nodes + 1]].tobytes().decode()
 
 
-class Dataset:
+class Dataset(FixedOptions):
     """A graph with its features and splits, none of it loaded. `open_dataset` makes one.
 
     `features` and `edge_features` map names to stores; an entry may be replaced by an array or by
     another store. Edge features are indexed by `graph.edge_ids`, the edges' places in the source.
     """
 
+    _FIXED = passed_to("open_dataset", TUNING_OPTIONS) | passed_to("the loader", "transform")
+
     def __init__(self, folder: Path, store_options: Mapping[str, Any]) -> None:
         self._manifest = manifest = Manifest.read(folder)
         self.folder = folder = folder.absolute()
-        sizes = (manifest.num_nodes + 1, manifest.num_edges, manifest.num_edges)
-        indptr, indices, edge_ids = map(_mapped, (folder / name for name in GRAPH_FILES), sizes)
-        self.graph = Graph(indptr, indices, edge_ids=edge_ids, validate=False)
+        self._map_arrays()
+        self._graph = self._stored_graph
 
         def stores(kind: str, rows: int) -> dict[str, Any]:
             paths = {name: folder / file_of(kind, name) for name in getattr(manifest, kind)}
@@ -83,10 +113,12 @@ class Dataset:
 
         self.features = stores("features", manifest.num_nodes)
         self.edge_features = stores("edge_features", manifest.num_edges)
-        self._map_the_rest()
 
-    def _map_the_rest(self) -> None:
+    def _map_arrays(self) -> None:
         manifest, folder = self._manifest, self.folder
+        sizes = (manifest.num_nodes + 1, manifest.num_edges, manifest.num_edges)
+        indptr, indices, edge_ids = map(_mapped, (folder / name for name in GRAPH_FILES), sizes)
+        self._stored_graph = Graph(indptr, indices, edge_ids=edge_ids, validate=False)
         self.splits = {name: _mapped(folder / file_of("splits", name)) for name in manifest.splits}
         paths = [folder / name for name in ID_FILES[manifest.ids]]
         # Each node's id in the source, or None if nodes kept their numbers.
@@ -98,12 +130,56 @@ class Dataset:
             self.node_ids = Names(offsets, _mapped(paths[1], int(offsets[-1])))
 
     def __getstate__(self) -> dict[str, Any]:
-        by_path = ("splits", "node_ids", "_nodes_by_id")
-        return {name: value for name, value in self.__dict__.items() if name not in by_path}
+        # Stores go first: a replaced one raises before a replaced graph is copied by value.
+        state: dict[str, Any] = dict.fromkeys(("features", "edge_features")) | self.__dict__
+        state.pop("_nodes_by_id", None)
+        state["splits"] = {name: by_path(split) for name, split in self.splits.items()}
+        state["node_ids"] = by_path(self.node_ids)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._map_the_rest()
+        if "graph" in state:  # The first release pickled the graph so, and no other arrays.
+            self._graph = self.__dict__.pop("graph")
+            self._map_arrays()
+
+    def __copy__(self) -> "Dataset":
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, splits=dict(self.splits))
+        return twin
+
+    @property
+    def graph(self) -> Graph:
+        """It may be replaced, as by `graph.pin()`, unless that gives edges others' features."""
+        return self._graph
+
+    @graph.setter
+    def graph(self, graph: Graph) -> None:
+        if not isinstance(graph, Graph):
+            raise ArgumentError(f"graph must be a Graph, not {type(graph).__name__}")
+        stored = self._stored_graph
+        by_id = [name for name, rows in self.edge_features.items() if len(rows) == stored.num_edges]
+        if by_id and not keeps_edge_ids(graph, stored):
+            raise ArgumentError(
+                f"the new graph numbers its edges differently, so the edge features {by_id} would "
+                "be those of other edges: use dataset.edge_subgraph(edges) to keep some of the "
+                "edges, or first remove those entries from dataset.edge_features"
+            )
+        self._graph = graph
+
+    def edge_subgraph(self, edges: ArrayLike) -> "Dataset":
+        """The dataset with all its nodes but only `edges`: edge ids, or a bool for each edge id.
+
+        Edges keep their ids, and so their features. The new graph is in host memory; the stores
+        are shared.
+        """
+        largest = int(edge_ids_of(self._graph).max(initial=-1))
+        # The ids are the source's, unless the graph has been replaced by an unrelated one.
+        wanted = _edge_mask(edges, {max(self._manifest.num_edges, largest + 1), largest + 1})
+        part = copy.copy(self)
+        part._graph = with_edges(self._graph, wanted)
+        part.features, part.edge_features = dict(self.features), dict(self.edge_features)
+        return part
 
     @property
     def num_nodes(self) -> int:
@@ -124,20 +200,32 @@ class Dataset:
         ids = self.node_ids if isinstance(self.node_ids, Names) else self.node_ids.tolist()
         return {id_: node for node, id_ in enumerate(ids)}
 
-    def find_nodes(self, ids: Any) -> "NDArray[np.int64]":
+    def find_nodes(self, ids: Iterable[str] | Iterable[int]) -> "NDArray[np.int64]":
         """The nodes that had these ids in the source. The first call loads the whole map."""
         if isinstance(ids, str):
             raise ArgumentError(f"ids must be a list, such as [{ids!r}]")
         try:
-            wanted = ids.tolist() if hasattr(ids, "tolist") else ids
+            wanted = unwrapped(ids, "ids").tolist() if hasattr(ids, "tolist") else ids
             return np.array([self._nodes_by_id[id_] for id_ in wanted], np.int64)
         except KeyError as error:
             raise IdError(f"no node has the id {error.args[0]!r}") from None
 
 
-def open_dataset(folder: PathLike, **store_options: Any) -> Dataset:
+def open_dataset(
+    folder: PathLike,
+    *,
+    direct: bool | None = None,
+    engine: str | None = None,
+    threads: int | None = None,
+    cache_bytes: int = 0,
+    gpu_cache_bytes: int = 0,
+    gpu_cache_device: DeviceLike = "cuda",
+    queue_depth: int | None = None,
+    merge_gap: int | None = None,
+) -> Dataset:
     """Maps a dataset without loading or validating it again.
 
-    The options of `open_features`, such as `cache_bytes`, apply to each of its stores.
+    The options are those of `open_features`, and apply to each of its stores.
     """
+    store_options = {name: value for name, value in locals().items() if name != "folder"}
     return Dataset(Path(os.fsdecode(encoded_path(folder))), store_options)

@@ -1,0 +1,80 @@
+"""A graph's edges by their ids, on the host."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._call import on_host, view_of
+from ._graph import Graph, indptr_to_coo
+
+_PIECE = 1 << 22  # entries compared at a time, so that a large graph is not copied whole
+
+
+def _host(array: Any, first: int = 0, stop: int | None = None) -> "NDArray[Any]":
+    if isinstance(array, np.ndarray):
+        return array[first:stop]
+    view = view_of(array, "the graph")
+    return on_host(view._replace(rows=view.rows if stop is None else stop), first)
+
+
+def _pieces(length: int) -> Iterator[tuple[int, int]]:
+    return ((first, min(first + _PIECE, length)) for first in range(0, length, _PIECE))
+
+
+def edge_ids_of(graph: Graph) -> "NDArray[np.int64]":
+    """In CSC order."""
+    return np.arange(graph.num_edges) if graph.edge_ids is None else _host(graph.edge_ids)
+
+
+def pairs_by_id(graph: Graph) -> "NDArray[np.int64]":
+    """Shaped (2, n): the sources and destinations, in the order of the edges' ids."""
+    ids, pairs = edge_ids_of(graph), np.full((2, graph.num_edges), -1)
+    ends = (_host(graph.indices), indptr_to_coo(_host(graph.indptr)))
+    if ids.max(initial=-1) < len(ids):  # Ids that number the edges need no sort.
+        pairs[0, ids], pairs[1, ids] = ends
+    if (pairs[0] < 0).any():
+        order = ids.argsort(kind="stable")
+        pairs[0], pairs[1] = (end[order] for end in ends)
+    return pairs
+
+
+def with_edges(graph: Graph, wanted: "NDArray[np.bool_]") -> Graph:
+    """The graph of the edges whose ids are true in `wanted`. They keep their ids and order."""
+    ids = edge_ids_of(graph)
+    kept = np.flatnonzero(wanted[ids])
+    indptr = np.searchsorted(kept, _host(graph.indptr))
+    return Graph(
+        indptr,
+        _host(graph.indices)[kept],
+        edge_ids=ids[kept],
+        num_src=graph.num_src,
+        validate=False,
+    )
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if one is None or len(one) != len(other):
+        return False
+    return one is other or all(
+        np.array_equal(_host(one, *piece), _host(other, *piece)) for piece in _pieces(len(one))
+    )
+
+
+def keeps_edge_ids(graph: Graph, whole: Graph) -> bool:
+    """Whether each edge joins the same two nodes, either way round, as that of its id in `whole`,
+    whose ids number its edges."""
+    arrays = ("indptr", "indices", "edge_ids")
+    if all(_equal(getattr(graph, name), getattr(whole, name)) for name in arrays):
+        return True
+    ids = edge_ids_of(graph)
+    if len(ids) and not 0 <= ids.min() <= ids.max() < whole.num_edges:
+        return False
+    pairs, columns = pairs_by_id(whole), indptr_to_coo(_host(graph.indptr))
+    for first, stop in _pieces(len(ids)):
+        found = np.stack([_host(graph.indices, first, stop), columns[first:stop]])
+        wanted = pairs[:, ids[first:stop]]
+        if not ((found == wanted).all(0) | (found[::-1] == wanted).all(0)).all():
+            return False
+    return True
