@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import gbcore as gb
-from training import graph_sage, opened, parser, roc_auc, say, this_rank
+from training import graph_sage, opened, parser, roc_auc, say, this_rank, world_size
 
 FANOUTS = [10, 10]
 
@@ -40,9 +40,17 @@ def main() -> None:
         both_ways = torch.cat([known, known.flip(0)], 1)
         graph = gb.Graph.from_edges(*both_ways, num_nodes=dataset.num_nodes).to(device)
         x = dataset.features["x"]
-        shared = {"features": {"x": x}, "device": device, "negatives": 1, "seed": 0}
+        shared: dict[str, Any] = {"features": {"x": x}, "device": device, "negatives": 1, "seed": 0}
         # A batch must not see the links that it is asked about, or it learns to look them up.
-        train = gb.Loader(graph, known, FANOUTS, batch_size=256, exclude_pairs="both", **shared)
+        train = gb.Loader(
+            graph,
+            known,
+            FANOUTS,
+            batch_size=256,
+            exclude_pairs="both",
+            world_size=world_size(),
+            **shared,
+        )
         test = gb.Loader(graph, hidden, FANOUTS, batch_size=4096, world_size=1, **shared)
         model = graph_sage(x.shape[1], 64, 0.0, device)
         optimiser = torch.optim.Adam(model.parameters(), lr=0.003)

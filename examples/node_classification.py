@@ -15,7 +15,7 @@ import torch_geometric
 
 import gbcore as gb
 from gbcore.pyg import NeighborLoader
-from training import graph_sage, opened, parser, roc_auc, say, this_rank
+from training import graph_sage, opened, parser, roc_auc, say, this_rank, world_size
 
 FANOUTS = [10, 10]
 SCORING_FANOUTS = [25, 25]
@@ -25,9 +25,16 @@ BATCH_SIZE = 256
 def gbcore_loaders(dataset: gb.Dataset, splits: list[Any], device: Any, seed: int) -> list[Any]:
     # The ranks share out the training nodes, and each scores all the others.
     train = NeighborLoader(
-        dataset, FANOUTS, splits[0], batch_size=BATCH_SIZE, shuffle=True, device=device, seed=seed
+        dataset,
+        FANOUTS,
+        splits[0],
+        batch_size=BATCH_SIZE,
+        shuffle=True,
+        device=device,
+        seed=seed,
+        world_size=world_size(),
     )
-    whole = {"batch_size": 8192, "device": device, "world_size": 1}
+    whole: dict[str, Any] = {"batch_size": 8192, "device": device, "world_size": 1}
     return [
         train,
         *(NeighborLoader(dataset, SCORING_FANOUTS, nodes, **whole) for nodes in splits[1:]),

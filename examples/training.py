@@ -59,6 +59,10 @@ def this_rank(kind: str) -> Iterator[Any]:
             dist.destroy_process_group()
 
 
+def world_size() -> int:
+    return int(dist.get_world_size()) if dist.is_initialized() else 1
+
+
 def graph_sage(inputs: int, outputs: int, dropout: float, device: Any) -> Any:
     """Two layers. Under torchrun, the ranks average its gradients."""
     model = GraphSAGE(inputs, 64, 2, outputs, dropout=dropout).to(device)

@@ -2,6 +2,7 @@
 
 import faulthandler
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -66,7 +67,16 @@ for make in (
     lambda **options: LinkNeighborLoader(data, [2], shuffle=True, batch_size=32, **options),
     lambda **options: gb.Loader(graph, range(100), [2], batch_size=32, **options),
 ):
-    shared, alone = make(seed=None if ranks > 1 else 0), make(world_size=1, seed=0)
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        alone, _ = make(world_size=1, seed=0), list(make(world_size=ranks))
+        assert not said
+        shared = make(seed=None if ranks > 1 else 0)
+        list(make())
+    # Once for each loader, at the caller's line, and only if there is a split.
+    assert [(w.category.__name__, w.filename, "world_size=1" in str(w.message)) for w in said] == [
+        ("RankSplitWarning", __file__, True)
+    ] * (2 if ranks > 1 else 0)
     for _ in range(2):
         mine, whole = (
             [i for batch in each for i in batch.input_id.tolist()] for each in (shared, alone)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..pyg._source import attributes_of, edges_of, require_homogeneous
+from .._features import FeatureStore
+from ..pyg._source import attributes_of, edges_of, num_nodes_of, require_homogeneous
 from .arrays import HeldArray, read_edges
 from .chunk import Wanted, note
 from .source import Source
@@ -14,12 +15,14 @@ from .tables import Reader, true_places
 def open_data(data: Any, reader: Reader) -> Source:
     require_homogeneous(data)
     edges = read_edges(HeldArray(edges_of(data), "edge_index"), Wanted(2), reader.budget, 1)
-    source = Source("the data", edges, data.num_nodes or 0)
+    source = Source("the data", edges, num_nodes_of(data))
     left_out = set(data.keys()) - {"edge_index", "num_nodes"}
     for attribute in attributes_of(data):
         name, value = attribute.name, attribute.value
-        numeric = hasattr(value, "detach") or (
-            isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
+        numeric = (
+            hasattr(value, "detach")
+            or isinstance(value, FeatureStore)
+            or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
         )
         if attribute.axis != 0 or not numeric:
             continue

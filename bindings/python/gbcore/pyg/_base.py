@@ -1,17 +1,23 @@
 """What the node and link loaders share: PyG's options and batches, over the native loader."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch_geometric.data import Data
 from torch_geometric.sampler import NumNeighbors, SamplerOutput
+from torch_geometric.sampler.base import SubgraphType
 
+from .._dataset import Dataset
 from .._errors import ArgumentError, choice, integer
 from .._features import FeatureStore
+from .._fixed import FixedOptions
 from .._loader import Batch, Loader, place_among_ranks
+from .._types import ArrayLike, DeviceLike
 from ._batches import copy_small_arrays, make_bidirectional, pinned
-from ._options import check_other_arguments, refuse_types
+from ._options import FIXED, check_other_arguments, refuse_types
 from ._placement import checked_device, version_of, within_reach
 from ._source import (
     Attribute,
@@ -24,34 +30,57 @@ from ._source import (
 )
 
 
-class BaseLoader:
-    """A subclass gives the seeds, and adds what a batch says about them."""
+class SamplerOptions(FixedOptions):
+    """What PyG's callers read from a loader's `node_sampler` or `link_sampler`."""
+
+    _FIXED = FIXED
+
+    def __init__(self, **options: object) -> None:
+        self.__dict__.update(options)
+
+
+class BaseLoader(FixedOptions):
+    """A subclass gives the seeds, and adds what a batch says about them.
+
+    It also derives from PyG's loader, which callers check for, but never runs that constructor.
+    """
+
+    _FIXED = FIXED
+    # What DataLoader's constructor would set, for a loader without worker processes.
+    batch_sampler = worker_init_fn = multiprocessing_context = None
+    prefetch_factor: int | None = None
+    pin_memory = persistent_workers = False
+    pin_memory_device = ""
+    timeout = 0
+    in_order = True
+    filter_per_worker = True  # whether `collate_fn` finishes a batch, or leaves it to `filter_fn`
 
     def __init__(
         self,
-        data: Any,
-        num_neighbors: Any,
+        data: Data | Dataset,
+        num_neighbors: Sequence[int] | NumNeighbors,
         *,
         replace: bool,
-        subgraph_type: Any,
+        subgraph_type: SubgraphType | str,
         directed: bool,
         disjoint: bool,
         weight_attr: str | None,
-        transform: Callable[[Any], Any] | None,
-        transform_sampler_output: Callable[[Any], Any] | None,
-        batch_size: int = 1,
-        shuffle: bool | None = None,
-        sampler: Any = None,
-        drop_last: bool = False,
-        generator: Any = None,
-        num_workers: int = 0,
-        prefetch_factor: int | None = None,
-        pin_memory: bool = False,
-        input_id: Any = None,
-        device: Any = None,
-        seed: int | None = None,
-        rank: int | None = None,
-        world_size: int | None = None,
+        transform: Callable[[Data], Any] | None,
+        transform_sampler_output: Callable[[SamplerOutput], SamplerOutput] | None,
+        filter_per_worker: bool | None,
+        batch_size: int,
+        shuffle: bool | None,
+        sampler: Any,
+        drop_last: bool,
+        generator: torch.Generator | None,
+        num_workers: int,
+        prefetch_factor: int | None,
+        pin_memory: bool,
+        input_id: ArrayLike | None,
+        device: DeviceLike | None,
+        seed: int | None,
+        rank: int | None,
+        world_size: int | None,
         **others: Any,
     ) -> None:
         check_other_arguments(others)
@@ -65,6 +94,9 @@ class BaseLoader:
             "subgraph_type", kind, {"directional": False, "bidirectional": True, "induced": False}
         )
         self.data = data
+        self.filter_per_worker = filter_per_worker is None or filter_per_worker
+        self.pin_memory = pin_memory
+        self.prefetch_factor = prefetch_factor
         self.batch_size = integer("batch_size", batch_size, 1)
         self.num_workers = integer("num_workers", num_workers)
         self.drop_last = drop_last
@@ -75,7 +107,7 @@ class BaseLoader:
         self.device = None if device is None else checked_device(device)
         self._delivery = self.device or torch.device("cpu")
         self._pin = pin_memory and self._delivery.type == "cpu" and torch.cuda.is_available()
-        self._input_id = None if input_id is None else as_tensor(input_id)
+        self._input_id = None if input_id is None else as_tensor(input_id, "input_id")
         self._rank, self._world_size = place_among_ranks(rank, world_size if sampler is None else 1)
         self._follows_torch = seed is None and self._world_size == 1
         self._epoch = 0
@@ -112,9 +144,25 @@ class BaseLoader:
         attributes = attributes_of(self.data)
         self._idle: list[tuple[Any, list[Attribute], Loader]] = []
         native = self._take_native(attributes)
-        self._batches = len(native)
         if self.sampler is None:
             self._idle.append((self._state(attributes), attributes, native))
+        self._batches = len(native)
+
+    def _advice(self, name: str) -> str | None:
+        # The constructor sets `_batches` last. A sampler's order is cut up anew at each iteration.
+        if "_batches" not in self.__dict__ or (name == "batch_size" and self.sampler is not None):
+            return None
+        return super()._advice(name)
+
+    def _sampler_options(self) -> SamplerOptions:
+        options = self._options
+        other = "induced" if options["induced"] else "directional"
+        return SamplerOptions(
+            num_neighbors=NumNeighbors(list(self._fanouts)),
+            subgraph_type=SubgraphType("bidirectional" if self._bidirectional else other),
+            replace=options["replace"],
+            disjoint=options["disjoint"],
+        )
 
     def __len__(self) -> int:
         if self.sampler is None:
@@ -137,15 +185,30 @@ class BaseLoader:
         epoch, attributes = self._next_epoch(), attributes_of(self.data)
         if self.sampler is None:
             return self._whole_epoch(epoch, attributes)
-        return self._in_order(as_tensor(list(self.sampler)), epoch, attributes)
+        return self._in_order(as_tensor(list(self.sampler), "sampler"), epoch, attributes)
 
-    def __call__(self, index: Any) -> Any:
+    def __call__(self, index: ArrayLike) -> Any:
         """One batch, of the inputs at these positions."""
-        order = as_tensor(index).reshape(-1)
+        attributes = attributes_of(self.data)
+        return self._convert(*self._sample_once(index, attributes), attributes)
+
+    def collate_fn(self, index: ArrayLike) -> Any:
+        """That batch, or without `filter_per_worker` only its sample. `ZipLoader` calls it."""
+        if self.filter_per_worker:
+            return self(index)
+        return self._sampler_output(*self._sample_once(index, []))
+
+    def filter_fn(self, out: SamplerOutput) -> Any:
+        """The batch of a sample from `collate_fn`."""
+        return self._finish(out, None, attributes_of(self.data))
+
+    def _sample_once(self, index: ArrayLike, attributes: list[Attribute]) -> tuple[Batch, Tensor]:
+        order = as_tensor(index, "index").reshape(-1)
         if len(order) == 0:
             raise ArgumentError("index is empty")
         options = {"batch_size": len(order), "shuffle": False, "drop_last": False}
-        return next(self._in_order(order, self._draw(), attributes_of(self.data), **options))
+        native = self._native_in_order(order, self._draw(), attributes, **options)
+        return next(iter(native)), order.to(self._delivery)
 
     def _draw(self) -> int:
         device = "cpu" if self.generator is None else self.generator.device
@@ -153,8 +216,8 @@ class BaseLoader:
 
     def _next_epoch(self) -> int:
         # Ranks must agree on the order without talking, so they cannot follow their own generators.
-        self._epoch += 1
-        return self._draw() if self._follows_torch else self._epoch - 1
+        epoch, self._epoch = self._epoch, self._epoch + 1
+        return self._draw() if self._follows_torch else epoch
 
     def _state(self, attributes: list[Attribute]) -> Any:
         """Changes when a native loader no longer serves: scripts edit `loader.data`."""
@@ -165,7 +228,11 @@ class BaseLoader:
         return os.getpid(), self.transform_sampler_output is None, tables
 
     def _take_native(self, attributes: list[Attribute]) -> Loader:
-        state, _, idle = self._idle.pop() if self._idle else (None, None, None)
+        """No other iteration has it until it is put back, so that each runs on its own."""
+        try:
+            state, _, idle = self._idle.pop()
+        except IndexError:  # Looking first would race with another thread.
+            state = idle = None
         if idle is not None and state == self._state(attributes):
             return idle
         del idle  # Its memory goes before the next one's is taken.
@@ -201,18 +268,25 @@ class BaseLoader:
         finally:
             self._idle[:] = [(state, attributes, native)]
 
-    def _in_order(
-        self, order: Any, epoch: int, attributes: list[Attribute], **options: Any
-    ) -> Iterator[Any]:
+    def _native_in_order(
+        self, order: Tensor, epoch: int, attributes: list[Attribute], **options: Any
+    ) -> Loader:
         native = self._native(
             self._seeds[..., order.to(self._seeds.device)], attributes, world_size=1, **options
         )
         native.set_epoch(epoch)
+        return native
+
+    def _in_order(self, order: Tensor, epoch: int, attributes: list[Attribute]) -> Iterator[Any]:
+        native = self._native_in_order(order, epoch, attributes)
         order = order.to(self._delivery)
         for batch in native:
             yield self._convert(batch, order, attributes)
 
-    def _convert(self, batch: Batch, order: Any, attributes: list[Attribute]) -> Any:
+    def _convert(self, batch: Batch, order: Tensor | None, attributes: list[Attribute]) -> Any:
+        return self._finish(self._sampler_output(batch, order), batch, attributes)
+
+    def _sampler_output(self, batch: Batch, order: Tensor | None) -> SamplerOutput:
         copy_small_arrays(batch)
         positions = batch.input_id if order is None else order[batch.input_id]
         out = SamplerOutput(
@@ -225,25 +299,27 @@ class BaseLoader:
             out.num_sampled_edges = batch.num_sampled_edges
         input_id = positions if self._input_id is None else self._input_id[positions]
         out.metadata = (input_id, *self._seed_metadata(batch, positions, out))
-        edge_index = batch.edge_index
+        return out
+
+    def _finish(self, out: SamplerOutput, batch: Batch | None, attributes: list[Attribute]) -> Any:
+        """`batch`, if given, has the edges of `out` and the rows that were fetched for it."""
         if self.transform_sampler_output:
             out = self.transform_sampler_output(out)
-        if self.transform_sampler_output or self._bidirectional:
+        if batch is None or self.transform_sampler_output or self._bidirectional:
             edge_index = torch.stack([out.row, out.col])
+        else:
+            edge_index = batch.edge_index
+        tables = ({}, {}) if batch is None else (batch.features, batch.edge_features)
 
         data = blank_batch(self.data)
-        if self.device is None and data.edge_index is not None:
+        if self.device is None and torch.is_tensor(data.edge_index):
             edge_index = edge_index.to(data.edge_index.device)
         data.edge_index = edge_index
         if "num_nodes" in data:
             data.num_nodes = len(out.node)
         data.n_id, data.e_id = out.node, out.edge  # The data's own attributes of these names win.
         for attribute in attributes:
-            ids, fetched = (
-                (out.edge, batch.edge_features)
-                if attribute.per_edge
-                else (out.node, batch.features)
-            )
+            ids, fetched = out.edge if attribute.per_edge else out.node, tables[attribute.per_edge]
             data[attribute.name] = (
                 fetched[attribute.name] if attribute.name in fetched else attribute.take(ids)
             )

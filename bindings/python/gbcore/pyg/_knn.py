@@ -1,24 +1,24 @@
 """kNN graphs as an `edge_index`."""
 
-from typing import Any
-
 import torch
+from torch import Tensor
 
 from .. import _knn
 from .._errors import choice, integer
+from .._frameworks import unwrapped
 from .._graph import indptr_to_coo
 
 
 def knn_graph(
-    x: Any,
+    x: Tensor,
     k: int,
-    batch: Any = None,
+    batch: Tensor | None = None,
     loop: bool = False,
     flow: str = "source_to_target",
     cosine: bool = False,
     num_workers: int = 1,
     batch_size: int | None = None,
-) -> Any:
+) -> Tensor:
     """As `torch_geometric.nn.knn_graph`, exact, and on the device of `x`.
 
     Each node's neighbours come nearest first, ties by id; with `loop`, itself comes before them.
@@ -26,6 +26,7 @@ def knn_graph(
     """
     inward = choice("flow", flow, {"source_to_target": True, "target_to_source": False})
     others = integer("k", k, 1) - bool(loop)
+    x = unwrapped(x, "x")
     points = x.unsqueeze(1) if x.dim() == 1 else x
     if points.dtype == torch.bfloat16:
         points = points.float()

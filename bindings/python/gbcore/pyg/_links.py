@@ -1,19 +1,24 @@
 """Minibatches around pairs of nodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch_geometric.sampler import NegativeSampling
+from torch_geometric import loader
+from torch_geometric.data import Data
+from torch_geometric.sampler import NegativeSampling, NumNeighbors, SamplerOutput
+from torch_geometric.sampler.base import SubgraphType
 
+from .._dataset import Dataset
 from .._errors import ArgumentError
 from .._loader import Batch
-from ._base import BaseLoader
+from .._types import ArrayLike, DeviceLike
+from ._base import BaseLoader, SamplerOptions
 from ._options import refuse_types
 from ._source import as_tensor, edges_of
 
 
-class LinkNeighborLoader(BaseLoader):
+class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore[misc]
     """As `torch_geometric.loader.LinkNeighborLoader`, with the additions of `NeighborLoader`.
 
     As in PyG, a negative may be an edge, and a batch may sample the edges that it is asked about.
@@ -21,32 +26,50 @@ class LinkNeighborLoader(BaseLoader):
 
     def __init__(
         self,
-        data: Any,
-        num_neighbors: Any,
-        edge_label_index: Any = None,
-        edge_label: Any = None,
-        edge_label_time: Any = None,
+        data: Data | Dataset,
+        num_neighbors: Sequence[int] | NumNeighbors,
+        edge_label_index: ArrayLike | None = None,
+        edge_label: ArrayLike | None = None,
+        edge_label_time: None = None,
         replace: bool = False,
-        subgraph_type: Any = "directional",
+        subgraph_type: SubgraphType | str = "directional",
         disjoint: bool = False,
         temporal_strategy: str = "uniform",
-        neg_sampling: Any = None,
+        neg_sampling: NegativeSampling | Mapping[str, Any] | str | None = None,
         neg_sampling_ratio: float | None = None,
         time_attr: str | None = None,
         weight_attr: str | None = None,
-        transform: Callable[[Any], Any] | None = None,
-        transform_sampler_output: Callable[[Any], Any] | None = None,
+        transform: Callable[[Data], Any] | None = None,
+        transform_sampler_output: Callable[[SamplerOutput], SamplerOutput] | None = None,
         is_sorted: bool = False,
         filter_per_worker: bool | None = None,
-        neighbor_sampler: Any = None,
+        neighbor_sampler: None = None,
         directed: bool = True,
-        **kwargs: Any,
+        *,
+        batch_size: int = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[int] | None = None,
+        drop_last: bool = False,
+        generator: torch.Generator | None = None,
+        num_workers: int = 0,
+        prefetch_factor: int | None = None,
+        pin_memory: bool = False,
+        input_id: ArrayLike | None = None,
+        device: DeviceLike | None = None,
+        seed: int | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        **kwargs: Any,  # DataLoader's other arguments, which are hints or are refused
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in _OWN}
         super().__init__(**given, **kwargs)
         refuse_types("edge_label_index", edge_label_index)
         self.edge_label_index = edge_label_index
-        pairs = edges_of(data) if edge_label_index is None else as_tensor(edge_label_index)
+        pairs = (
+            edges_of(data)
+            if edge_label_index is None
+            else as_tensor(edge_label_index, "edge_label_index")
+        )
         if pairs.dim() != 2 or len(pairs) != 2:
             raise ArgumentError(
                 f"edge_label_index has shape {tuple(pairs.shape)}, but must be (2, n)"
@@ -69,7 +92,7 @@ class LinkNeighborLoader(BaseLoader):
     def _read_labels(self, given: Any, pairs: Any) -> Any:
         if self._triplets:
             raise ArgumentError("edge_label does not apply to triplet negatives")
-        labels = as_tensor(given)
+        labels = as_tensor(given, "edge_label")
         if labels.shape[:1] != pairs.shape[1:]:
             raise ArgumentError(
                 f"edge_label has shape {tuple(labels.shape)}, but there are {pairs.shape[1]} pairs"
@@ -77,6 +100,10 @@ class LinkNeighborLoader(BaseLoader):
         if self.neg_sampling is not None and labels.numel() and labels.min() == 0:
             labels = labels + 1  # 0 is the negatives' label
         return labels if self.device is None else labels.to(self.device)
+
+    @property
+    def link_sampler(self) -> SamplerOptions:
+        return self._sampler_options()
 
     def _seed_metadata(self, batch: Batch, positions: Any, out: Any) -> tuple[Any, ...]:
         given = len(positions)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._errors import ArgumentError
+from .._fixed import passed_to
 
 _TEMPORAL = "temporal sampling is not supported"
 _NO_WORKERS = "batches are made by native threads, not by worker processes"
@@ -24,10 +25,24 @@ _REFUSED: dict[str, tuple[Any, str]] = {
 # Hints on how to make the same batches faster, which the native loader does not need.
 _HINTS = {
     "is_sorted",
-    "filter_per_worker",
     "persistent_workers",
     "multiprocessing_context",
     "in_order",
+    "pin_memory_device",
+    "dataset",  # PyG drops it too: Lightning passes it when it makes a DataLoader again.
+}
+
+
+# What cannot be assigned once a loader is made.
+FIXED = passed_to(
+    "a new loader",
+    "num_neighbors input_nodes input_id edge_label_index edge_label neg_sampling "
+    "neg_sampling_ratio replace subgraph_type directed disjoint weight_attr batch_size shuffle "
+    "drop_last num_workers prefetch_factor pin_memory seed rank world_size",
+) | {
+    "epoch": "call set_epoch",
+    # PyG's own context managers assign worker_init_fn.
+    **{name: reason for name, (_, reason) in _REFUSED.items() if name != "worker_init_fn"},
 }
 
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from .._dataset import Dataset
+from .._edges import pairs_by_id
 from .._errors import ArgumentError
 from .._features import FeatureStore
-from .._graph import Graph, indptr_to_coo
+from .._frameworks import unwrapped
+from .._graph import Graph
 from .._types import DTYPE_CODES, NUMPY_CODES
 
 
@@ -64,58 +67,87 @@ def require_homogeneous(data: Any) -> None:
             raise ArgumentError(f"data.{name} is not supported: give the edges as data.edge_index")
 
 
-def edges_of(data: Any) -> Any:
-    """`edge_index`, whose column e is the edge with id e."""
-    if isinstance(data, Data):
-        edges = data.edge_index
-        if edges is None:
-            return torch.empty((2, 0), dtype=torch.int64)
-        if edges.dim() != 2 or len(edges) != 2:
-            raise ArgumentError(f"edge_index has shape {tuple(edges.shape)}, but must be (2, n)")
-        return edges.as_tensor() if hasattr(edges, "as_tensor") else edges
-    graph = data.graph
-    pairs = np.empty((2, graph.num_edges), np.int64)
-    pairs[0, graph.edge_ids] = graph.indices
-    pairs[1, graph.edge_ids] = indptr_to_coo(graph.indptr)
-    return torch.from_numpy(pairs)
+def edges_of(data: Data | Dataset) -> Tensor:
+    """`edge_index`, in the order of the edges' ids."""
+    if isinstance(data, Dataset):
+        return torch.from_numpy(pairs_by_id(data.graph))
+    if data.edge_index is None:
+        return torch.empty((2, 0), dtype=torch.int64)
+    edges = as_tensor(data.edge_index, "edge_index")
+    if edges.dim() != 2 or len(edges) != 2:
+        raise ArgumentError(f"edge_index has shape {tuple(edges.shape)}, but must be (2, n)")
+    return edges
 
 
-def graph_of(data: Any) -> Graph:
+def _is_foreign_array(value: Any) -> bool:
+    """Whether it is an array of CuPy, JAX, gbcore or the like."""
+    known = torch.is_tensor(value) or isinstance(value, np.ndarray)
+    return not known and hasattr(value, "__dlpack__") and hasattr(value, "shape")
+
+
+def _measurable(data: Data) -> Data:
+    """PyG counts nodes and tells attributes apart only by tensors and NumPy arrays. So here each
+    other table is an array of its shape, without memory."""
+    shapes = {
+        name: (len(value),) if isinstance(value, FeatureStore) else tuple(value.shape)
+        for name, value in data.items()
+        if isinstance(value, FeatureStore) or _is_foreign_array(value)
+    }
+    if shapes:
+        data = copy.copy(data)
+        for name, shape in shapes.items():
+            data[name] = np.broadcast_to(0, shape)
+    return data
+
+
+def num_nodes_of(data: Data) -> int:
+    return _measurable(data).num_nodes or 0
+
+
+def graph_of(data: Data | Dataset) -> Graph:
     if isinstance(data, Dataset):
         return data.graph
-    return Graph.from_edges(*edges_of(data), num_nodes=data.num_nodes or 0)
+    return Graph.from_edges(*edges_of(data), num_nodes=num_nodes_of(data))
 
 
-def attributes_of(data: Any) -> list[Attribute]:
+def _readable(value: Any, name: str) -> Any:
+    return torch.from_dlpack(value) if _is_foreign_array(value) else unwrapped(value, name)
+
+
+def attributes_of(data: Data | Dataset) -> list[Attribute]:
     if isinstance(data, Dataset):
         kinds = ((False, data.features), (True, data.edge_features))
         return [
-            Attribute(name, value, per_edge)
+            Attribute(name, _readable(value, name), per_edge)
             for per_edge, named in kinds
             for name, value in named.items()
         ]
-    found = []
-    for name, value in data.items():
-        if name != "edge_index" and (data.is_node_attr(name) or data.is_edge_attr(name)):
-            axis = data.__cat_dim__(name, value) % getattr(value, "ndim", 1)
-            found.append(Attribute(name, value, data.is_edge_attr(name), axis))
+    found, sized = [], _measurable(data)
+    for name, like in sized.items():
+        if name != "edge_index" and (sized.is_node_attr(name) or sized.is_edge_attr(name)):
+            axis = sized.__cat_dim__(name, like) % getattr(like, "ndim", 1)
+            value = _readable(data[name], name)
+            found.append(Attribute(name, value, sized.is_edge_attr(name), axis))
     return found
 
 
-def weights_of(data: Any, graph: Graph, name: str) -> Any:
+def weights_of(data: Data | Dataset, graph: Graph, name: str) -> Tensor:
     """The edge attribute as floats in CSC order."""
-    weights = (
-        data.edge_features.get(name) if isinstance(data, Dataset) else getattr(data, name, None)
-    )
-    if weights is None:
+    given = data.edge_features.get(name) if isinstance(data, Dataset) else getattr(data, name, None)
+    if given is None:
         raise ArgumentError(f"weight_attr = {name!r}, but the data has no such edge attribute")
-    weights = torch.as_tensor(weights[:]).detach()
-    if len(weights) != graph.num_edges or weights.numel() != graph.num_edges:
+    weights = as_tensor(given, name).detach()
+    # Some of a dataset's edges still have their ids among all of them.
+    of_all = isinstance(data, Dataset) and len(weights) == data._manifest.num_edges
+    count = len(weights) if of_all else graph.num_edges
+    if len(weights) != count or weights.numel() != count:
         raise ArgumentError(
             f"weight_attr = {name!r} has shape {tuple(weights.shape)}, "
-            f"but needs one weight for each of the {graph.num_edges} edges"
+            f"but needs one weight for each of the {count} edges"
         )
-    ordered = weights.reshape(-1)[as_tensor(graph.edge_ids).to(weights.device)]
+    ordered = weights.reshape(-1)
+    if graph.edge_ids is not None:
+        ordered = ordered[as_tensor(graph.edge_ids, "edge_ids").to(weights.device)]
     return ordered if ordered.dtype == torch.float64 else ordered.float()
 
 
@@ -124,10 +156,14 @@ def blank_batch(data: Any) -> Any:
     return Data() if isinstance(data, Dataset) else copy.copy(data)
 
 
-def as_tensor(values: Any) -> Any:
+def as_tensor(values: Any, name: str) -> Tensor:
     """Copies what is not a tensor: PyTorch cannot borrow a read-only array."""
     if torch.is_tensor(values):
-        return values
+        return unwrapped(values, name)
+    if isinstance(values, FeatureStore):
+        return values.read(torch.arange(len(values), device="cpu"))
+    if _is_foreign_array(values):
+        return torch.from_dlpack(values)
     return (
         torch.from_numpy(np.array(values))
         if len(values)
