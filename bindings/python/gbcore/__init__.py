@@ -13,7 +13,7 @@ from ._context import (
     set_num_threads,
     synchronize,
 )
-from ._dataset import Dataset, import_dataset, open_dataset
+from ._dataset import Dataset, open_dataset
 from ._errors import (
     ArgumentError,
     CancelledError,
@@ -23,12 +23,14 @@ from ._errors import (
     FileFormatError,
     IdError,
     OutOfMemoryError,
+    RankSplitWarning,
     SlowFileWarning,
     WaitTimeoutError,
 )
 from ._features import FeatureStore, PendingRead, StoreStats, open_features
 from ._graph import Graph, Selection, Subgraph, indptr_to_coo
 from ._host_memory import release_scratch
+from ._import.entry import import_dataset
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
 from ._loader import Batch, Loader, LoaderStats
 from ._sampling import Block, Sample, relabel
@@ -57,6 +59,7 @@ __all__ = [
     "LoaderStats",
     "OutOfMemoryError",
     "PendingRead",
+    "RankSplitWarning",
     "Sample",
     "Selection",
     "SlowFileWarning",
