@@ -116,6 +116,12 @@ static void scratch_is_reused_and_can_be_capped(Fixture* f) {
   assert_ok(gb_subgraph(f->ctx, graph, nodes, &out));
 }
 
+static void stats_tell_the_threads(Fixture* f) {
+  assert_int_equal(context_stats(f).threads, f->backend->threads);
+  assert_ok(gb_context_set_threads(f->ctx, 0));
+  assert_in_range(context_stats(f).threads, 1, sysconf(_SC_NPROCESSORS_ONLN));
+}
+
 static void* fail_elsewhere(void* status) {
   *(gb_status*)status = gb_context_synchronize(NULL);
   return NULL;
@@ -150,6 +156,7 @@ int main(void) {
       CPU_TEST(absent_gpu_is_an_error),
       CPU_TEST(structs_may_be_shorter_or_longer),
       CPU_TEST(frees_accept_null),
+      CPU_TEST(stats_tell_the_threads),
       CPU_TEST(last_error_is_per_thread),
       CPU_TEST(threaded_context_survives_fork),
       TEST(malformed_arrays_are_named),

@@ -1,10 +1,16 @@
 /* A context says where calls run, and holds their stream, thread count and scratch memory.
  *
- * It serves one thread at a time. A CPU context makes no CUDA call, so it survives fork.
+ * It serves one thread at a time: any thread may use it, but no two calls that take it may overlap.
+ * Calls on different contexts may. A CPU context makes no CUDA call, so it survives fork.
  *
  * On a CUDA context, work is ordered on the context's stream. Graphs and tables must be in device,
  * pinned or managed memory. Ids and outputs may also be pageable: they are then copied through
- * scratch memory. A call returns when its results are complete, except in deferred mode. */
+ * scratch memory. A call returns when its results are complete, except in deferred mode.
+ *
+ * Besides the errors that each function names, all those here that return a status can give:
+ * GB_ERR_ARGUMENT: a pointer is NULL where that has no stated meaning, or a struct_size is not set.
+ * GB_ERR_MEMORY: an allocation failed.
+ * GB_ERR_CUDA: a CUDA call failed. */
 #ifndef GBCORE_CONTEXT_H
 #define GBCORE_CONTEXT_H
 
@@ -12,11 +18,13 @@
 
 typedef struct gb_context gb_context;
 
+/* The default for `threads` is the number of CPUs that the calling thread may run on, or the CPU
+ * quota of the process's control groups, rounded up, if that is less. The quota is read once. */
 typedef struct gb_context_options {
   uint64_t struct_size;
   gb_device device;
-  int32_t threads;       /* host threads per call; 0: the CPUs that this process may use */
-  void* stream;          /* a cudaStream_t; NULL: the legacy default stream */
+  int32_t threads;       /* host threads per call, up to 1024; 0: the default */
+  void* stream;          /* a borrowed cudaStream_t of `device`; NULL: the legacy default stream */
   int64_t scratch_limit; /* most scratch bytes per call, on host and device each; 0: no limit */
 } gb_context_options;
 
@@ -27,9 +35,10 @@ typedef struct gb_context_stats {
   int64_t scratch_allocations; /* these three count from the context's creation */
   int64_t kernel_launches;     /* a library sort counts as one */
   int64_t host_waits;
+  int64_t threads; /* host threads per call, with the default worked out */
 } gb_context_stats;
 
-/* Sets *count to the number of usable GPUs.
+/* Sets *count to the number of usable GPUs. Any thread may call it at any time.
  * GB_ERR_NO_DEVICE: there is none; *count is 0 and the message says why. */
 GB_API gb_status gb_cuda_device_count(int32_t* count);
 
@@ -41,15 +50,30 @@ typedef struct gb_device_info {
   int32_t multiprocessors;
 } gb_device_info;
 
-/* GB_ERR_NO_DEVICE, from these two: the GPU asked for is absent. */
+/* Fills the caller's `info`. Any thread may call it at any time.
+ * GB_ERR_ARGUMENT: `device` is not a GPU.
+ * GB_ERR_NO_DEVICE: that GPU is absent. */
 GB_API gb_status gb_cuda_get_device_info(gb_device device, gb_device_info* info);
+
+/* Sets *ctx to a new context, which the caller frees, or to NULL if it fails. The options are
+ * copied, and NULL gives a CPU context. Any thread may call it at any time.
+ * GB_ERR_ARGUMENT: an option is negative or too large, or a CPU context is given a stream.
+ * GB_ERR_NO_DEVICE: the GPU asked for is absent.
+ * GB_ERR_UNSUPPORTED: the options set a field that this version lacks. */
 GB_API gb_status gb_context_create(const gb_context_options* options, gb_context** ctx);
+
+/* Waits for the context's deferred work, whose faults are dropped, and frees its scratch memory.
+ * The stream stays the caller's, and handles that were made with the context stay valid. */
 GB_API void gb_context_free(gb_context* ctx);
 
-/* Orders later calls on `stream`, which first waits for this context's deferred work. */
+/* Orders later calls on `stream`, which first waits for this context's deferred work. The stream is
+ * borrowed, and must exist during each of those calls.
+ * GB_ERR_ARGUMENT: a CPU context is given a stream other than NULL. */
 GB_API gb_status gb_context_set_stream(gb_context* ctx, void* stream);
 
-/* These two take the values of the options with the same names. */
+/* These two take the values of the options with the same names. Scratch memory that is held beyond
+ * a new limit is freed.
+ * GB_ERR_ARGUMENT: the value is negative, or `threads` is above 1024; the setting is as it was. */
 GB_API gb_status gb_context_set_threads(gb_context* ctx, int32_t threads);
 GB_API gb_status gb_context_set_scratch_limit(gb_context* ctx, int64_t bytes);
 
@@ -59,7 +83,9 @@ typedef int32_t (*gb_interrupt_check)(void* data);
  * `interval_ms`, between pieces of their work. If it returns nonzero, the call ends with
  * GB_ERR_CANCELLED: its outputs are unspecified, and no handle or file has changed. A GPU first
  * finishes what is queued. The check may call gbcore on another context, but must not fork.
- * NULL, the default, checks nothing. */
+ * NULL, the default, checks nothing. `data` is borrowed until the check is replaced or the context
+ * is freed.
+ * GB_ERR_ARGUMENT: `interval_ms` is negative. */
 GB_API gb_status gb_context_set_interrupt(gb_context* ctx, gb_interrupt_check check, void* data,
                                           int64_t interval_ms);
 
@@ -68,12 +94,15 @@ GB_API gb_status gb_context_set_interrupt(gb_context* ctx, gb_interrupt_check ch
  * passed that work, and gb_context_synchronize reports their faults. A CPU context never defers. */
 GB_API gb_status gb_context_set_deferred(gb_context* ctx, int32_t deferred);
 
-/* Waits for the context's stream, and reports the first deferred fault since the last report. */
+/* Waits for the context's stream, and reports the first deferred fault since the last report.
+ * GB_ERR_RANGE, or another error of a deferred call: that call's outputs are unspecified, and the
+ * context still works. */
 GB_API gb_status gb_context_synchronize(gb_context* ctx);
 
 /* Gives the scratch memory back to the system. It grows again when needed. */
 GB_API gb_status gb_context_trim(gb_context* ctx);
 
+/* Fills the caller's `stats`. Like any call on the context, it must not overlap another. */
 GB_API gb_status gb_context_get_stats(const gb_context* ctx, gb_context_stats* stats);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "features/row_reading.h"
 #include "io/page_cache.h"
+#include "runtime/limits.h"
 #include "runtime/thread_pool.h"
 
 namespace gb::features {
@@ -64,8 +65,8 @@ void RowFile::choose_mode(const gb_store_options& options) {
   // Read-ahead would fetch rows that nobody asked for. Only advice, so failure does no harm.
   ::posix_fadvise(file_.fd(), 0, 0, POSIX_FADV_RANDOM);
   const bool chosen = options.direct == GB_AUTO;
-  const bool direct = chosen ? layout_.end() - layout_.offset > io::available_memory() / 2
-                             : options.direct == GB_YES;
+  const bool direct =
+      chosen ? layout_.end() - layout_.offset > available_memory() / 2 : options.direct == GB_YES;
   if (!direct) {
     mode_reason_ = chosen ? "buffered: the file fits in free memory" : "buffered: as asked";
     if (engine_ == GB_ENGINE_AUTO && !layout_.fortran_order && !layout_.big_endian) {

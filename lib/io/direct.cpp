@@ -3,10 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <filesystem>
-#include <fstream>
 
 #include "runtime/buffer.h"
 #include "runtime/error.h"
@@ -17,28 +14,6 @@ namespace {
 constexpr int64_t kPageBytes = 4096;
 
 DirectAccess refused(const std::string& why) { return {Descriptor(), 1, 1, why}; }
-
-// The number after `key` in a file of words, or the first word if there is no key.
-int64_t number_in(const std::filesystem::path& path, const std::string& key, int64_t otherwise) {
-  std::ifstream words(path);
-  for (std::string word; word != key && words >> word;) {
-  }
-  int64_t number = 0;
-  return words >> number ? number : otherwise;
-}
-
-int64_t control_group_limit() {
-  int64_t limit = number_in("/sys/fs/cgroup/memory/memory.limit_in_bytes", "", INT64_MAX);
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      limit = std::min(limit, number_in("/sys/fs/cgroup" / group / "memory.max", "", INT64_MAX));
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return limit;
-}
 
 }  // namespace
 
@@ -69,10 +44,6 @@ DirectAccess open_direct(const File& file) {
     }
   }
   return refused(errno_text(errno));
-}
-
-int64_t available_memory() {
-  return std::min(number_in("/proc/meminfo", "MemAvailable:", 0) * 1024, control_group_limit());
 }
 
 }  // namespace gb::io

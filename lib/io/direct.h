@@ -17,7 +17,4 @@ struct DirectAccess {
 
 DirectAccess open_direct(const File& file);
 
-// What the page cache could take without pressure, within this process's control group too.
-int64_t available_memory();
-
 }  // namespace gb::io

@@ -79,6 +79,7 @@ void Context::trim() {
 
 gb_context_stats Context::stats() const {
   gb_context_stats stats{};
+  stats.threads = threads_;
   stats.host_scratch_bytes = scratch_.held_bytes();
   stats.scratch_allocations = scratch_.allocations();
   if (gpu_) {

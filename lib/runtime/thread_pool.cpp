@@ -1,7 +1,5 @@
 #include "runtime/thread_pool.h"
 
-#include <sched.h>
-
 #include <thread>
 
 #include "runtime/error.h"
@@ -23,14 +21,6 @@ union ImmortalPools {
 } immortal;
 
 }  // namespace
-
-int available_cpus() {
-  cpu_set_t set;
-  const int cpus = sched_getaffinity(0, sizeof set, &set) == 0
-                       ? CPU_COUNT(&set)
-                       : static_cast<int>(std::thread::hardware_concurrency());
-  return std::clamp(cpus, 1, kMaxThreads);
-}
 
 ThreadPool& ThreadPool::compute() { return immortal.pools.get().compute; }
 ThreadPool& ThreadPool::io() { return immortal.pools.get().io; }

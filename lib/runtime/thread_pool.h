@@ -14,14 +14,10 @@
 #include <mutex>
 
 #include "runtime/interrupt.h"
+#include "runtime/limits.h"
 #include "runtime/portable.h"
 
 namespace gb {
-
-constexpr int kMaxThreads = 1024;
-
-// The CPUs that this process may run on.
-int available_cpus();
 
 // Threads started meanwhile inherit the mask, and so leave signals to the application's threads.
 class SignalsBlocked {

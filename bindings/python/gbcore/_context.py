@@ -1,6 +1,5 @@
 """One C context per thread and device, made on first use."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -132,10 +131,18 @@ def cuda_available() -> bool:
 
 
 def set_num_threads(n: int) -> None:
-    """Sets the threads of each CPU call. 0 restores the default: the CPUs this process may use."""
+    """Sets the threads of each CPU call. 0 restores the default.
+
+    That is the number of CPUs that this process may run on, or its CPU quota if that is less.
+    """
     global _threads
     _threads = integer("n", n, 0, MAX_THREADS)
 
 
 def get_num_threads() -> int:
-    return _threads or min(len(os.sched_getaffinity(0)), MAX_THREADS)
+    """The threads of each CPU call: what `set_num_threads` set, or else the default."""
+    if _threads:
+        return _threads
+    stats = c.gb_context_stats()
+    c.gb_context_get_stats(_Context(CPU), stats)  # A new one sees today's affinity mask.
+    return int(stats.threads)

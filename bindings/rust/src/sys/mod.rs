@@ -66,7 +66,7 @@ structs! {
     }
     gb_context_stats {
         struct_size: u64, host_scratch_bytes: i64, device_scratch_bytes: i64,
-        scratch_allocations: i64, kernel_launches: i64, host_waits: i64,
+        scratch_allocations: i64, kernel_launches: i64, host_waits: i64, threads: i64,
     }
 
     gb_graph_options {
