@@ -1,7 +1,7 @@
 # make            the library; installs nothing       make install   honours PREFIX and DESTDIR
 # make demo       the main job, on DATA= if given     make test      the C, Python and Rust suites
 # make bench      every benchmark, or bench-GROUP     make lint      formatters and linters
-# make check-abi  compares with the baseline in abi/  make uninstall
+# make check-abi  compares with the last release     make uninstall
 # make test-extras  the Python suite with PyTorch, PyG and the importers' packages
 # make sanitize   the C suites under ASan, UBSan and TSan; sanitize-cuda under compute-sanitizer
 # make fuzz       every file parser, for FUZZ_SECONDS each
@@ -78,7 +78,7 @@ $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings
 
 # nodelete: worker threads outlive a dlclose.
 $(LIBRARY): $(OBJECTS) lib/gbcore.map
-	$(CXX) -shared -Wl,-soname,$(SONAME),--version-script=lib/gbcore.map,-z,nodelete \
+	$(CXX) -shared -Wl,-soname,$(SONAME),--version-script=lib/gbcore.map,--no-undefined-version,-z,nodelete \
 	  $(LDFLAGS) $(OBJECTS) $(LIBS) -o $@
 
 $(BUILD)/libgbcore.so: $(LIBRARY)
@@ -247,6 +247,6 @@ lint:
 check-abi abi-baseline:
 	@$(INSTALL_NEEDS) library abi
 	@$(PARALLEL) all
-	scripts/abi.sh $@ $(LIBRARY)
+	python3 scripts/abi.py $@ $(LIBRARY)
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
