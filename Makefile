@@ -39,20 +39,15 @@ LIBS        := -l:liburing.a -pthread
 OBJECTS     := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.cpp))
 
 ifeq ($(CUDA),1)
-  # This machine's GPUs, or else every GPU from Turing on. The newest also gets PTX.
-  ifeq ($(CUDA_ARCHS),)
-    override CUDA_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d .)
-  endif
-  ifeq ($(CUDA_ARCHS),release)
-    override CUDA_ARCHS := $(filter 75 80 86 89 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
-  endif
-  ARCHS   := $(shell echo '$(or $(CUDA_ARCHS),75 80 90)' | grep -Eo '[0-9]+' | sort -nu)
-  GENCODE := $(foreach a,$(ARCHS:90=90a),-gencode=arch=compute_$a,code=sm_$a) \
-             -gencode=arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS))
+  PICK_TARGETS := scripts/cuda-targets.sh '$(NVCC)' '$(CUDA_ARCHS)'
+  CUDA_TARGETS := $(shell $(PICK_TARGETS) 2>/dev/null)
+  GENCODE := $(foreach target,$(CUDA_TARGETS),-gencode=arch=$(target:sm_%=compute_%),code=$(target))
   OBJECTS += $(patsubst %,$(BUILD)/obj/%.o,$(wildcard cuda/*/*.cu))
   LIBS    += $(addprefix -L$(dir $(realpath $(shell command -v $(NVCC))))../,lib64 lib) -lcudart_static -ldl -lrt
-else
+else ifeq ($(CUDA),0)
   WARNINGS += -Wno-unused-parameter
+else
+  $(error CUDA is '$(CUDA)', but must be 0 or 1)
 endif
 
 .PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests run-c-tests sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
@@ -65,6 +60,7 @@ all: $(BUILD)/libgbcore.so
 SETTINGS := $(CXX) $(LIB_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(NVCCFLAGS) $(GENCODE)
 $(BUILD)/settings: FORCE
 	@CXX='$(CXX)' NVCC='$(NVCC)' CUDA=$(CUDA) CPPFLAGS='$(CPPFLAGS)' scripts/requirements.sh check library
+	@$(if $(PICK_TARGETS),$(PICK_TARGETS) >/dev/null)
 	@mkdir -p $(@D); echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
 
 $(BUILD)/obj/%.cpp.o: %.cpp $(BUILD)/settings
