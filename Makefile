@@ -137,6 +137,16 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(TEST_SUPPORT) | all
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -lcmocka -o $@
 
+# Tells the kNN tests whether this build has tensor-core code for a card.
+$(BUILD)/obj/tests/support/vectors.c.o: USER_CFLAGS += -DCUDA_TARGETS='"$(CUDA_TARGETS)"'
+$(BUILD)/obj/tests/support/vectors.c.o: $(BUILD)/settings
+
+# The release's demo, which sees only the release's header.
+$(BUILD)/tests/release: | $(BUILD)/tests/release-demo
+$(BUILD)/tests/release-demo: $(wildcard tests/release/0.1/demo/*.c) | all
+	@mkdir -p $(@D)
+	$(CC) -std=c99 -D_GNU_SOURCE -Itests/release/0.1/include -fstack-protector-all $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
+
 # Linked with the library's objects, so that the test can stand between them and the system.
 $(BUILD)/tests/io_faults: WRAPPED := pread open process_vm_writev io_uring_queue_init io_uring_submit_and_wait
 $(BUILD)/tests/io_faults: $(BUILD)/obj/tests/faults/reads.c.o

@@ -61,12 +61,14 @@ for group; do
     lint)
       has clang-format || missing+=(clang-format)
       has clang-tidy || missing+=(clang-tidy)
+      has shellcheck || missing+=(shellcheck)
       cargo fmt --version >/dev/null 2>&1 || missing+=(rustfmt)
       cargo clippy --version >/dev/null 2>&1 || missing+=(rust-clippy)
       need_venv lint
       ;;
     abi)
       has abidiff || missing+=(abigail-tools)
+      has python3 || missing+=(python3)
       ;;
   esac
 done
