@@ -50,7 +50,7 @@ else
   $(error CUDA is '$(CUDA)', but must be 0 or 1)
 endif
 
-.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests run-c-tests sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
+.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests run-c-tests check-skip sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -129,7 +129,8 @@ $(BUILD)/examples/demo: $(patsubst %,$(BUILD)/obj/%.o,$(wildcard examples/demo/*
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
-TESTS        := $(patsubst %.c,$(BUILD)/%,$(filter-out $(SKIP:%=tests/%.c),$(wildcard tests/*.c)))
+SUITES       := $(patsubst tests/%.c,%,$(wildcard tests/*.c))
+TESTS        := $(addprefix $(BUILD)/tests/,$(filter-out $(SKIP),$(SUITES)))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
 test-programs: $(TESTS) $(BUILD)/examples/demo python
 
@@ -164,7 +165,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(OBJECTS)
 	$(CXX) $(LDFLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 PARALLEL = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
-CARGO = GBCORE_LIB_DIR=$(abspath $(BUILD)) CARGO_TARGET_DIR=$(abspath $(BUILD))/rust cargo
+CARGO_ENV = GBCORE_LIB_DIR=$(abspath $(BUILD)) CARGO_TARGET_DIR=$(abspath $(BUILD))/rust
 INSTALL_NEEDS = VENV='$(VENV)' CXX='$(CXX)' scripts/requirements.sh install
 
 demo:
@@ -182,16 +183,16 @@ test-extras:
 	@$(PARALLEL) $(BUILD)/examples/demo
 	EXTRAS='$(EXTRAS)' CUDA=$(CUDA) BUILD='$(BUILD)' GBCORE_BUILD=$(abspath $(BUILD)) scripts/test-extras.sh
 
-run-c-tests: $(TESTS:%=%.run)
-%.run: %
-	@start=$$(date +%s); $< >$<.log 2>&1; status=$$?; cat $<.log; \
-	  echo "$<: $$(($$(date +%s) - start)) s"; exit $$status
+test run-tests run-c-tests sanitize sanitize-cuda: check-skip
+check-skip:
+	@$(if $(filter-out $(SUITES),$(SKIP)),$(error SKIP is '$(SKIP)', but the suites are: $(SUITES)))
 
-run-tests: run-c-tests
-	@for simd in avx2 portable; do for program in knn knn_bounds subgraph; do echo $$program $$simd; \
-	  GBCORE_SIMD=$$simd GBCORE_BACKEND=cpu $(BUILD)/tests/$$program 2>&1 || exit; done; done
-	PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
-	cd bindings/rust && LD_LIBRARY_PATH=$(abspath $(BUILD)):$$LD_LIBRARY_PATH $(CARGO) test --offline
+run-c-tests: $(TESTS)
+	@$(PYTHON) tests/run.py --c $(TESTS)
+
+run-tests: $(TESTS)
+	@PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(CARGO_ENV) \
+	  $(PYTHON) tests/run.py --c $(TESTS) --every-simd --python --rust
 
 # $(call instrumented,FOLDER,FLAGS): make, for the CPU back end built with those flags.
 instrumented = $(PARALLEL) CUDA=0 BUILD=$(BUILD)/$1 CC=clang CXX=clang++ LDFLAGS='$2 -fsanitize-link-c++-runtime -lstdc++' \
@@ -248,7 +249,7 @@ bench-%:
 lint:
 	@$(INSTALL_NEEDS) library test matrix lint
 	VENV='$(VENV)' LIB_FLAGS='$(LIB_FLAGS)' USER_CFLAGS='$(USER_CFLAGS)' scripts/lint.sh
-	cd bindings/rust && cargo fmt --check && $(CARGO) clippy --offline --all-targets -- -D warnings
+	cd bindings/rust && cargo fmt --check && $(CARGO_ENV) cargo clippy --offline --all-targets -- -D warnings
 
 check-abi abi-baseline:
 	@$(INSTALL_NEEDS) library abi

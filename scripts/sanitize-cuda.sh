@@ -9,6 +9,8 @@ log=$(mktemp)
 trap 'jobs -pr | xargs -r kill; rm "$log"' EXIT
 
 status=0
+ran=0
+unmatched=
 for tool in ${CUDA_TOOLS:-memcheck initcheck synccheck racecheck}; do
   export GBCORE_CUDA_TOOL=$tool
   # Some tests provoke API errors on purpose.
@@ -19,13 +21,23 @@ for tool in ${CUDA_TOOLS:-memcheck initcheck synccheck racecheck}; do
   for program; do
     SECONDS=0
     timeout --verbose -k 10 "${CUDA_SECONDS:-1800}" compute-sanitizer "${options[@]}" "$program" &>"$log" &
-    if wait $!; then
+    ended=0
+    wait $! || ended=$?
+    # GBCORE_TEST need match in only one of the programs.
+    if grep -q '^GBCORE_TEST is' "$log"; then
+      unmatched+=$(grep -v '^=====' "$log")$'\n'
+    elif ((ended == 0)); then
       echo "clean: $tool $program ($SECONDS s)"
-      grep -F '[  SKIPPED ]' "$log" | grep -v 'test(s)' | sort -u || true
+      grep -F -e 'skipped: ' -e '[  SKIPPED ]' "$log" | grep -v 'test(s)' | sort -u || true
+      if grep -qF '[       OK ]' "$log"; then ran=1; fi
     else
       printf 'FAILED: %s %s\n%s\n' "$tool" "$program" "$(grep -v -e RUN -e ' OK ' "$log" | head -40)"
       status=1
     fi
   done
 done
+if ((status == 0 && ran == 0)); then
+  echo "${unmatched}FAILED: no test ran"
+  status=1
+fi
 exit $status

@@ -14,4 +14,4 @@ if [[ ! -x $EXTRAS/bin/python ]]; then
 fi
 "$EXTRAS/bin/python" -m pip install -q '.[pyg,import]' pytest
 "$EXTRAS/bin/gbcore" info
-"$EXTRAS/bin/python" -m pytest
+"$EXTRAS/bin/python" tests/run.py --python

@@ -55,7 +55,7 @@ static void assert_all_right(Runner* runners, int count) {
 static void threads_share_graphs_stores_caches_and_indexes(Fixture* f) {
   /* racecheck itself can deadlock when threads launch kernels and allocate pinned memory. */
   const char* tool = getenv("GBCORE_CUDA_TOOL");
-  if (tool != NULL && strcmp(tool, "racecheck") == 0) skip();
+  if (tool != NULL && strcmp(tool, "racecheck") == 0) skip_because("racecheck may deadlock");
   World* w = new_world(f);
   const Outcome* wanted = all_outcomes(f, w);
   Runner runners[8];
@@ -96,7 +96,7 @@ static void searches_see_an_index_before_or_after_a_change(Fixture* f) {
 
 static void fork_may_come_during_any_operation(Fixture* f) {
 #ifdef SANITIZED
-  skip(); /* The sanitizers' own locks do not survive this. */
+  skip_because("the sanitizers' own locks do not survive a fork");
 #endif
   World* w = new_world(f);
   const Outcome* wanted = all_outcomes(f, w);

@@ -32,7 +32,7 @@ static gb_store* open_for_faults(Fixture* f, RowsFile file, gb_store_options opt
 
 static gb_store* open_ring(Fixture* f, RowsFile file) {
   gb_store* store = open_for_faults(f, file, kModes[0]);
-  if (store_stats(store).engine != GB_ENGINE_IO_URING) skip();
+  if (store_stats(store).engine != GB_ENGINE_IO_URING) skip_because("io_uring is refused");
   return store;
 }
 
@@ -252,7 +252,7 @@ static void cached_file_is_copied_in_a_few_calls(Fixture* f) {
   const gb_store* store = open_for_faults(f, file, (gb_store_options){.merge_gap = -1});
   const List ids = random_list(f, 3000, file.rows);
   assert_reads(f, store, file, ids);
-  if (faults.copies == 0) skip(); /* This file system cannot say what is cached. */
+  if (faults.copies == 0) skip_because("this file system cannot say what is cached");
   assert_int_equal(store_stats(store).requests, 3);
 }
 
@@ -270,7 +270,8 @@ static void seccomp_filter_leaves_pread(Fixture* f) {
   const unsigned refused[] = {SYS_io_uring_setup, SYS_io_uring_enter};
   const RowsFile file = rows_file(f, 640, 400);
   const gb_store* store = open_for_faults(f, file, (gb_store_options){0});
-  if (prctl(PR_GET_SECCOMP) < 0 || store_stats(store).engine != GB_ENGINE_IO_URING) skip();
+  if (prctl(PR_GET_SECCOMP) < 0) skip_because("this kernel has no seccomp");
+  if (store_stats(store).engine != GB_ENGINE_IO_URING) skip_because("io_uring is refused");
   for (int i = 0; i < COUNT(refused); ++i) {
     const int child = fork_for_test();
     if (child == 0) {

@@ -10,6 +10,8 @@ from pathlib import Path
 from corpus import SEEDS
 
 build, seconds, targets = Path(sys.argv[1]).resolve(), sys.argv[2], sys.argv[3:] or SEEDS
+if unknown := set(targets) - set(SEEDS):
+    sys.exit(f"FUZZ_TARGETS has {unknown.pop()!r}, but the targets are: {' '.join(SEEDS)}")
 
 
 def fuzz(target):

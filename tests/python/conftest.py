@@ -10,6 +10,20 @@ import pytest
 import gbcore as gb
 
 ROOT = Path(__file__).resolve().parents[2]
+CHOICES = {
+    "GBCORE_REQUIRE_CUDA": ("0", "1"),
+    "GBCORE_SLOW": ("0", "1"),
+    "GBCORE_SIMD": ("avx512", "avx2", "portable"),
+}
+
+
+def pytest_configure() -> None:
+    """A mistyped setting would leave out the very tests that it asks for."""
+    for name, choices in CHOICES.items():
+        if (value := os.environ.get(name)) and value not in choices:
+            raise pytest.UsageError(f"{name} is {value!r}, but must be one of: {' '.join(choices)}")
+    if (folder := os.environ.get("GBCORE_DATA")) and not Path(folder).is_dir():
+        raise pytest.UsageError(f"GBCORE_DATA is {folder!r}, which is not a folder")
 
 
 def pytest_runtest_setup(item):
@@ -116,7 +130,7 @@ def rng():
 
 @pytest.fixture
 def real_data():
-    folder = Path(os.environ.get("GBCORE_DATA", ROOT.parent / "shared/data"))
+    folder = Path(os.environ.get("GBCORE_DATA") or ROOT.parent / "shared/data")
     if not folder.is_dir():
         pytest.skip("no real data: set GBCORE_DATA")
     return folder

@@ -28,14 +28,55 @@ typedef struct {
   char name[128];
 } Case;
 
+static const char* setting(const char* name) {
+  const char* value = getenv(name);
+  return value != NULL ? value : "";
+}
+
+/* Whether the variable is empty or one of the choices. If not, it says what they are. */
+static int is_valid(const char* name, const char* const* choices, int64_t count) {
+  int valid = *setting(name) == 0;
+  for (int64_t i = 0; i < count; ++i) valid |= strcmp(setting(name), choices[i]) == 0;
+  if (valid) return 1;
+  fprintf(stderr, "%s is '%s', but must be one of:", name, setting(name));
+  for (int64_t i = 0; i < count; ++i) fprintf(stderr, " %s", choices[i]);
+  fprintf(stderr, "\n");
+  return 0;
+}
+
+static int settings_are_valid(void) {
+  const char* backends[COUNT(kBackends)];
+  for (int i = 0; i < COUNT(kBackends); ++i) backends[i] = kBackends[i].name;
+  const char* const switches[] = {"0", "1"};
+  const char* const widths[] = {"avx512", "avx2", "portable"};
+  return is_valid("GBCORE_BACKEND", backends, COUNT(backends)) &&
+         is_valid("GBCORE_REQUIRE_CUDA", switches, COUNT(switches)) &&
+         is_valid("GBCORE_SIMD", widths, COUNT(widths));
+}
+
+static int names_a_test(const char* name_part, const Test* tests, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    if (strstr(tests[i].name, name_part) != NULL) return 1;
+  }
+  fprintf(stderr, "GBCORE_TEST is '%s', but must be part of one of:\n", name_part);
+  for (int64_t i = 0; i < count; ++i) fprintf(stderr, "  %s\n", tests[i].name);
+  return 0;
+}
+
+void skip_because(const char* reason) {
+  print_message("skipped: %s\n", reason);
+  skip();
+}
+
 static void run_case(void** state) {
   Case* one = *state;
   Fixture* f = &one->fixture;
   const gb_context_options options = {
       .struct_size = sizeof options, .device = f->backend->device, .threads = f->backend->threads};
   const gb_status status = gb_context_create(&options, &f->ctx);
-  const char* required = getenv("GBCORE_REQUIRE_CUDA");
-  if (status == GB_ERR_NO_DEVICE && (required == NULL || strcmp(required, "1") != 0)) skip();
+  if (status == GB_ERR_NO_DEVICE && strcmp(setting("GBCORE_REQUIRE_CUDA"), "1") != 0) {
+    skip_because(gb_last_error());
+  }
   assert_ok(status);
   one->test->run(f);
 }
@@ -53,16 +94,18 @@ static int end_case(void** state) {
 }
 
 int run_on_backends(const Test* tests, int64_t count) {
-  const char* only = getenv("GBCORE_BACKEND");
-  const char* name_part = getenv("GBCORE_TEST");
+  const char* only = setting("GBCORE_BACKEND");
+  const char* name_part = setting("GBCORE_TEST");
+  if (!settings_are_valid()) return EXIT_FAILURE;
+  if (!names_a_test(name_part, tests, count)) return kNoSuchTest;
   Case* cases = calloc(count * COUNT(kBackends), sizeof *cases);
   struct CMUnitTest* units = calloc(count * COUNT(kBackends), sizeof *units);
   size_t used = 0;
   for (const Backend* backend = kBackends; backend < kBackends + COUNT(kBackends); ++backend) {
-    if (only != NULL && strcmp(only, backend->name) != 0) continue;
+    if (*only != 0 && strcmp(only, backend->name) != 0) continue;
     for (const Test* test = tests; test < tests + count; ++test) {
       if (test->cpu_only && backend->device != GB_DEVICE_CPU) continue;
-      if (name_part != NULL && strstr(test->name, name_part) == NULL) continue;
+      if (strstr(test->name, name_part) == NULL) continue;
       Case* one = &cases[used];
       *one = (Case){{backend, NULL, NULL, 1}, test, ""};
       snprintf(one->name, sizeof one->name, "%s/%s", test->name, backend->name);

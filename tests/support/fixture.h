@@ -42,8 +42,14 @@ typedef struct {
   { #function, function, 1 }
 #define COUNT(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 
-/* GPU tests skip without a GPU, or fail if GBCORE_REQUIRE_CUDA=1. GBCORE_BACKEND picks one. */
+/* Returns main's exit status. GPU tests skip without a GPU, or fail if GBCORE_REQUIRE_CUDA=1.
+ * GBCORE_BACKEND picks a back end, and GBCORE_TEST the tests with that in their names. */
 int run_on_backends(const Test* tests, int64_t count);
+/* The status if GBCORE_TEST matches nothing, which is no fault if it matches in another program. */
+enum { kNoSuchTest = 3 };
+
+/* Ends the test. The summary of `make test` gives the reason. */
+void skip_because(const char* reason);
 
 #define assert_ok(call) check_status((call), GB_OK, "", __FILE__, __LINE__)
 /* The message must contain `fragment`. */

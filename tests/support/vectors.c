@@ -2,6 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+
+/* The Makefile sets it. Any other build is held to having tensor-core code. */
+#ifndef CUDA_TARGETS
+#define CUDA_TARGETS "sm_80"
+#endif
 
 Vectors new_vectors(Fixture* f, int64_t rows, int64_t dims, gb_dtype dtype) {
   return (Vectors){temporary(f, rows * dims * 4), rows, dims, dtype};
@@ -138,12 +144,22 @@ void assert_same_results(Fixture* f, gb_search_output got, gb_search_output want
                       rows * wanted.ids.cols * 4);
 }
 
-void assert_no_plain_scans(Fixture* f, int64_t plain_scans) {
-  const Vectors one = FLOAT_ROWS(1, 1);
-  const gb_index* easiest = make_index(f, one, (gb_index_options){0});
-  if (search(f, easiest, one, 1, (gb_search_options){0}).plain_scans > 0) {
-    print_message("this GPU or build has no tensor-core search\n");
-    return;
+/* From the card and from what the Makefile had nvcc make, never from what a search reports. */
+static int has_tensor_cores(gb_device device) {
+  enum { kAmpere = 80 };
+  gb_device_info card = {sizeof card};
+  assert_ok(gb_cuda_get_device_info(device, &card));
+  for (const char* at = CUDA_TARGETS; (at = strchr(at, '_')) != NULL; ++at) {
+    const long built = strtol(at + 1, NULL, 10);
+    if (built >= kAmpere && built <= card.compute_capability) return 1;
   }
-  assert_int_equal(plain_scans, 0);
+  return 0;
+}
+
+void assert_no_plain_scans(Fixture* f, int64_t plain_scans) {
+  if (!on_gpu(f) || has_tensor_cores(f->backend->device)) {
+    assert_int_equal(plain_scans, 0);
+  } else {
+    assert_true(plain_scans > 0);
+  }
 }
