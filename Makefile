@@ -50,7 +50,7 @@ else
   $(error CUDA is '$(CUDA)', but must be 0 or 1)
 endif
 
-.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests run-c-tests check-skip sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
+.PHONY: all install uninstall clean check-abi python demo test test-extras test-programs run-tests run-c-tests check-skip sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -251,9 +251,9 @@ lint:
 	VENV='$(VENV)' LIB_FLAGS='$(LIB_FLAGS)' USER_CFLAGS='$(USER_CFLAGS)' scripts/lint.sh
 	cd bindings/rust && cargo fmt --check && $(CARGO_ENV) cargo clippy --offline --all-targets -- -D warnings
 
-check-abi abi-baseline:
+check-abi:
 	@$(INSTALL_NEEDS) library abi
 	@$(PARALLEL) all
-	python3 scripts/abi.py $@ $(LIBRARY)
+	python3 scripts/abi.py $(LIBRARY)
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -1,7 +1,7 @@
-"""abi.py check-abi|abi-baseline LIBRARY: compares it with the last release, as recorded in abi/.
+"""abi.py LIBRARY: compares it and its headers with each release's, in tests/release.
 
 Only new functions in a new node, new constants, and fields at the end of a struct that starts with
-`struct_size` pass. `abi-baseline` then records the library as the release.
+`struct_size` pass.
 """
 
 import re
@@ -13,31 +13,30 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-BASELINE = Path("abi/libgbcore.abi")
-CONSTANTS = Path("abi/constants")
-DESCRIBE = """abidw --suppressions abi/private.abignore --exported-interfaces-only --short-locs
-    --no-corpus-path --no-comp-dir-path --no-elf-needed --no-architecture --type-id-style hash"""
+
+def output(*command: str | Path, stdin: str | None = None) -> str:
+    return subprocess.check_output(command, input=stdin, text=True)
 
 
-def output(*command: str | Path) -> str:
-    return subprocess.check_output(command, text=True)
+def headers_of(root: Path) -> str:
+    lines = (f"#include <gbcore/{path.name}>\n" for path in sorted(root.glob("include/gbcore/*.h")))
+    return output("cc", "-E", "-P", f"-I{root}/include", "-xc", "-", stdin="".join(lines))
 
 
-def constants(headers: str) -> list[str]:
+def functions(headers: str) -> set[str]:
+    return set(re.findall(r"\b(gb_\w+)\s*\((?!\s*\*)", headers))
+
+
+def constants(headers: str) -> set[str]:
     """No function mentions the anonymous enums, so abidiff cannot see them."""
-    return sorted(set(re.findall(r"\bGB_\w+ = -?\w+", headers)))
+    return set(re.findall(r"\bGB_\w+ = -?\w+", headers))
 
 
-def nodes_by_symbol(corpus: Element) -> dict[str, str | None]:
-    return {symbol.attrib["name"]: symbol.get("version") for symbol in corpus.iter("elf-symbol")}
-
-
-def symbol_faults(library: str, headers: str, released: dict[str, str | None]) -> Iterator[str]:
+def symbol_faults(library: str, declared: set[str], released: dict[str, str]) -> Iterator[str]:
     listed = output("nm", "-D", "--defined-only", "--format=posix", library).splitlines()
     # Type A marks a node's own name.
     names = [name.partition("@@") for name, kind, *_ in map(str.split, listed) if kind != "A"]
     exported = {name: node for name, _, node in names}
-    declared = set(re.findall(r"\b(gb_\w+)\s*\((?!\s*\*)", headers))
     for name in sorted(declared - exported.keys()):
         yield f"{name} is declared, but not exported: list it in lib/gbcore.map, in a new node"
     for name in sorted(exported.keys() - declared):
@@ -48,6 +47,14 @@ def symbol_faults(library: str, headers: str, released: dict[str, str | None]) -
     for name, node in exported.items():
         if name not in released and (not node or node in released.values()):
             yield f"{name} is new, so it needs a new node in lib/gbcore.map"
+
+
+def describe(headers: str, names: set[str], folder: str) -> Element:
+    """The types of these functions as a caller sees them, with the handles opaque."""
+    source = headers + "".join(f"__typeof__({name})* {name}_type;\n" for name in sorted(names))
+    stub = Path(folder, "stub.so")
+    output("cc", "-g", "-shared", "-fPIC", "-xc", "-", "-o", stub, stdin=source)
+    return ElementTree.fromstring(output("abidw", "--no-show-locs", stub))
 
 
 def drop_appended_fields(today: Element, release: Element) -> None:
@@ -67,40 +74,38 @@ def drop_appended_fields(today: Element, release: Element) -> None:
                 struct.remove(field)
 
 
-def type_faults(today: Element, release: Element) -> Iterator[str]:
-    drop_appended_fields(today, release)
-    with tempfile.NamedTemporaryFile("w") as trimmed:
-        # abidiff knows its format by the single quotes.
-        trimmed.write(ElementTree.tostring(today, "unicode").replace('"', "'"))
-        trimmed.flush()
+def type_faults(today: str, release: str) -> Iterator[str]:
+    if not (names := functions(today) & functions(release)):
+        return  # symbol_faults names them all.
+    with tempfile.TemporaryDirectory() as folder:
+        old, new = describe(release, names, folder), describe(today, names, folder)
+        drop_appended_fields(new, old)
+        files = [Path(folder, "old.abi"), Path(folder, "new.abi")]
+        for file, corpus in zip(files, (old, new), strict=True):
+            # abidiff knows its format by the single quotes.
+            file.write_text(ElementTree.tostring(corpus, "unicode").replace('"', "'"))
         # A renamed field is "harmless" to a binary, but not to its source.
-        command = ["abidiff", "--no-added-syms", "--harmless", str(BASELINE), trimmed.name]
-        done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+        done = subprocess.run(["abidiff", "--harmless", *files], stdout=subprocess.PIPE, text=True)
     if done.returncode != 0:
         yield f"a released type or function has changed:\n{done.stdout}"
 
 
-def faults(library: str, description: str, headers: str) -> Iterator[str]:
-    release = ElementTree.parse(BASELINE).getroot()
-    yield from symbol_faults(library, headers, nodes_by_symbol(release))
-    for constant in sorted(set(CONSTANTS.read_text().splitlines()) - set(constants(headers))):
-        yield f"the released constant {constant} has changed or gone"
-    yield from type_faults(ElementTree.fromstring(description), release)
-
-
-def main(action: str, library: str) -> None:
-    if ".debug_info" not in output("readelf", "-S", library):
-        sys.exit(f"gbcore: {library} needs debug information (-g)")
-    headers = output("cc", "-E", "-P", "-Iinclude", *sorted(Path("include/gbcore").glob("*.h")))
-    description = output(*DESCRIBE.split(), library)
-    if action == "check-abi" or BASELINE.exists():
-        if found := list(faults(library, description, headers)):
-            sys.exit("\n".join(f"gbcore: {fault}" for fault in found))
-        print("gbcore: the ABI is compatible with the last release")
-    if action == "abi-baseline":
-        BASELINE.write_text(description)
-        CONSTANTS.write_text("".join(f"{constant}\n" for constant in constants(headers)))
+def faults(library: str) -> Iterator[str]:
+    today = headers_of(Path())
+    releases = [include.parent for include in Path("tests/release").glob("*/include")]
+    if not releases:
+        yield "tests/release has no release to compare with"
+    nodes: dict[str, str] = {}
+    for folder in sorted(releases, key=lambda path: [int(n) for n in path.name.split(".")]):
+        release = headers_of(folder)
+        nodes = dict.fromkeys(sorted(functions(release)), f"GBCORE_{folder.name}") | nodes
+        for constant in sorted(constants(release) - constants(today)):
+            yield f"the released constant {constant} has changed or gone"
+        yield from type_faults(today, release)
+    yield from symbol_faults(library, functions(today), nodes)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if found := list(faults(sys.argv[1])):
+        sys.exit("\n".join(f"gbcore: {fault}" for fault in found))
+    print("gbcore: the ABI is compatible with every release")

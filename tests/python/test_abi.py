@@ -15,6 +15,7 @@ RELEASE = {
     "include/gbcore/gbcore.h": """#include <stdint.h>
 enum { GB_A = 0, GB_B = 1 };
 typedef struct gb_handle gb_handle;
+typedef struct gb_other gb_other;
 typedef struct gb_fixed { int64_t rows; } gb_fixed;
 typedef struct gb_out { uint64_t struct_size; int64_t first; int64_t last; } gb_out;
 int32_t gb_run(gb_handle* handle, const gb_fixed* in, gb_out* out, int32_t count);
@@ -45,6 +46,9 @@ CHANGES = {
     "removed-function": ({"gb_run": "gb_walk"}, "gb_run was released in GBCORE_0.1"),
     "changed-constant": ({"GB_B = 1": "GB_B = 2"}, "GB_B = 1 has changed"),
     "changed-argument": ({"int32_t count": "int64_t count"}, CHANGED),
+    "another-handle": ({"(gb_handle*": "(gb_other*"}, CHANGED),
+    "added-handle": ({"(gb_handle*": "(gb_other* other, gb_handle*"}, CHANGED),
+    "dropped-const": ({"const gb_fixed": "gb_fixed"}, CHANGED),
     "inserted-field": ({"first;": "first; int64_t middle;"}, CHANGED),
     "removed-field": ({"int64_t last;": ""}, CHANGED),
     "swapped-fields": ({"first; int64_t last": "last; int64_t first"}, CHANGED),
@@ -54,35 +58,22 @@ CHANGES = {
 }
 
 
-def check(folder: Path, action: str, edits: dict[str, str]) -> subprocess.CompletedProcess[str]:
-    for name, text in RELEASE.items():
-        for old, new in edits.items():
-            text = text.replace(old, new)
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    build = "cc -g -shared -fPIC -Iinclude library.c -Wl,--version-script=gbcore.map -o library.so"
-    subprocess.run(build.split(), cwd=folder, check=True)
-    command = [sys.executable, ROOT / "scripts/abi.py", action, "library.so"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
-
-
-@pytest.fixture
-def released(tmp_path: Path) -> Path:
-    (tmp_path / "abi").mkdir()
-    shutil.copy(ROOT / "abi/private.abignore", tmp_path / "abi")
-    check(tmp_path, "abi-baseline", {}).check_returncode()
-    return tmp_path
+def write(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
 
 
 @pytest.mark.parametrize("name", CHANGES)
-def test_only_compatible_changes_pass(released: Path, name: str) -> None:
+def test_only_compatible_changes_pass(tmp_path: Path, name: str) -> None:
     edits, complaint = CHANGES[name]
-    done = check(released, "check-abi", edits)
+    for file, text in RELEASE.items():
+        write(tmp_path / "tests/release/0.1" / file, text)
+        for old, new in edits.items():
+            text = text.replace(old, new)
+        write(tmp_path / file, text)
+    build = "cc -shared -fPIC -Iinclude library.c -Wl,--version-script=gbcore.map -o library.so"
+    subprocess.run(build.split(), cwd=tmp_path, check=True)
+    command = [sys.executable, ROOT / "scripts/abi.py", "library.so"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == (0 if complaint is None else 1), done.stderr
     assert (complaint or "") in done.stderr
-
-
-def test_a_break_cannot_become_the_baseline(released: Path) -> None:
-    before = (released / "abi/libgbcore.abi").read_text()
-    assert CHANGED in check(released, "abi-baseline", CHANGES["inserted-field"][0]).stderr
-    assert (released / "abi/libgbcore.abi").read_text() == before
