@@ -1,7 +1,7 @@
 # make            the library; installs nothing       make install   honours PREFIX and DESTDIR
 # make demo       the main job, on DATA= if given     make test      the C, Python and Rust suites
 # make bench      every benchmark, or bench-GROUP     make lint      formatters and linters
-# make check-abi  compares with the baseline in abi/  make uninstall
+# make check-abi  compares with the last release     make uninstall
 # make test-extras  the Python suite with PyTorch, PyG and the importers' packages
 # make sanitize   the C suites under ASan, UBSan and TSan; sanitize-cuda under compute-sanitizer
 # make fuzz       every file parser, for FUZZ_SECONDS each
@@ -39,23 +39,18 @@ LIBS        := -l:liburing.a -pthread
 OBJECTS     := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard lib/*/*.cpp))
 
 ifeq ($(CUDA),1)
-  # This machine's GPUs, or else every GPU from Turing on. The newest also gets PTX.
-  ifeq ($(CUDA_ARCHS),)
-    override CUDA_ARCHS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d .)
-  endif
-  ifeq ($(CUDA_ARCHS),release)
-    override CUDA_ARCHS := $(filter 75 80 86 89 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
-  endif
-  ARCHS   := $(shell echo '$(or $(CUDA_ARCHS),75 80 90)' | grep -Eo '[0-9]+' | sort -nu)
-  GENCODE := $(foreach a,$(ARCHS:90=90a),-gencode=arch=compute_$a,code=sm_$a) \
-             -gencode=arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS))
+  PICK_TARGETS := scripts/cuda-targets.sh '$(NVCC)' '$(CUDA_ARCHS)'
+  CUDA_TARGETS := $(shell $(PICK_TARGETS) 2>/dev/null)
+  GENCODE := $(foreach target,$(CUDA_TARGETS),-gencode=arch=$(target:sm_%=compute_%),code=$(target))
   OBJECTS += $(patsubst %,$(BUILD)/obj/%.o,$(wildcard cuda/*/*.cu))
   LIBS    += $(addprefix -L$(dir $(realpath $(shell command -v $(NVCC))))../,lib64 lib) -lcudart_static -ldl -lrt
-else
+else ifeq ($(CUDA),0)
   WARNINGS += -Wno-unused-parameter
+else
+  $(error CUDA is '$(CUDA)', but must be 0 or 1)
 endif
 
-.PHONY: all install uninstall clean check-abi abi-baseline python demo test test-extras test-programs run-tests run-c-tests sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
+.PHONY: all install uninstall clean check-abi python demo test test-extras test-programs run-tests run-c-tests check-skip sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -65,6 +60,7 @@ all: $(BUILD)/libgbcore.so
 SETTINGS := $(CXX) $(LIB_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(NVCCFLAGS) $(GENCODE)
 $(BUILD)/settings: FORCE
 	@CXX='$(CXX)' NVCC='$(NVCC)' CUDA=$(CUDA) CPPFLAGS='$(CPPFLAGS)' scripts/requirements.sh check library
+	@$(if $(PICK_TARGETS),$(PICK_TARGETS) >/dev/null)
 	@mkdir -p $(@D); echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
 
 $(BUILD)/obj/%.cpp.o: %.cpp $(BUILD)/settings
@@ -78,7 +74,7 @@ $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings
 
 # nodelete: worker threads outlive a dlclose.
 $(LIBRARY): $(OBJECTS) lib/gbcore.map
-	$(CXX) -shared -Wl,-soname,$(SONAME),--version-script=lib/gbcore.map,-z,nodelete \
+	$(CXX) -shared -Wl,-soname,$(SONAME),--version-script=lib/gbcore.map,--no-undefined-version,-z,nodelete \
 	  $(LDFLAGS) $(OBJECTS) $(LIBS) -o $@
 
 $(BUILD)/libgbcore.so: $(LIBRARY)
@@ -133,13 +129,24 @@ $(BUILD)/examples/demo: $(patsubst %,$(BUILD)/obj/%.o,$(wildcard examples/demo/*
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
-TESTS        := $(patsubst %.c,$(BUILD)/%,$(filter-out $(SKIP:%=tests/%.c),$(wildcard tests/*.c)))
+SUITES       := $(patsubst tests/%.c,%,$(wildcard tests/*.c))
+TESTS        := $(addprefix $(BUILD)/tests/,$(filter-out $(SKIP),$(SUITES)))
 TEST_SUPPORT := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
 test-programs: $(TESTS) $(BUILD)/examples/demo python
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(TEST_SUPPORT) | all
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(USER_LIBS) -lcmocka -o $@
+
+# Tells the kNN tests whether this build has tensor-core code for a card.
+$(BUILD)/obj/tests/support/vectors.c.o: USER_CFLAGS += -DCUDA_TARGETS='"$(CUDA_TARGETS)"'
+$(BUILD)/obj/tests/support/vectors.c.o: $(BUILD)/settings
+
+# The release's demo, which sees only the release's header.
+$(BUILD)/tests/release: | $(BUILD)/tests/release-demo
+$(BUILD)/tests/release-demo: $(wildcard tests/release/0.1/demo/*.c) | all
+	@mkdir -p $(@D)
+	$(CC) -std=c99 -D_GNU_SOURCE -Itests/release/0.1/include -fstack-protector-all $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
 
 # Linked with the library's objects, so that the test can stand between them and the system.
 $(BUILD)/tests/io_faults: WRAPPED := pread open process_vm_writev io_uring_queue_init io_uring_submit_and_wait
@@ -158,7 +165,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.c.o $(OBJECTS)
 	$(CXX) $(LDFLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 PARALLEL = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
-CARGO = GBCORE_LIB_DIR=$(abspath $(BUILD)) CARGO_TARGET_DIR=$(abspath $(BUILD))/rust cargo
+CARGO_ENV = GBCORE_LIB_DIR=$(abspath $(BUILD)) CARGO_TARGET_DIR=$(abspath $(BUILD))/rust
 INSTALL_NEEDS = VENV='$(VENV)' CXX='$(CXX)' scripts/requirements.sh install
 
 demo:
@@ -176,16 +183,16 @@ test-extras:
 	@$(PARALLEL) $(BUILD)/examples/demo
 	EXTRAS='$(EXTRAS)' CUDA=$(CUDA) BUILD='$(BUILD)' GBCORE_BUILD=$(abspath $(BUILD)) scripts/test-extras.sh
 
-run-c-tests: $(TESTS:%=%.run)
-%.run: %
-	@start=$$(date +%s); $< >$<.log 2>&1; status=$$?; cat $<.log; \
-	  echo "$<: $$(($$(date +%s) - start)) s"; exit $$status
+test run-tests run-c-tests sanitize sanitize-cuda: check-skip
+check-skip:
+	@$(if $(filter-out $(SUITES),$(SKIP)),$(error SKIP is '$(SKIP)', but the suites are: $(SUITES)))
 
-run-tests: run-c-tests
-	@for simd in avx2 portable; do for program in knn knn_bounds subgraph; do echo $$program $$simd; \
-	  GBCORE_SIMD=$$simd GBCORE_BACKEND=cpu $(BUILD)/tests/$$program 2>&1 || exit; done; done
-	PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
-	cd bindings/rust && LD_LIBRARY_PATH=$(abspath $(BUILD)):$$LD_LIBRARY_PATH $(CARGO) test --offline
+run-c-tests: $(TESTS)
+	@$(PYTHON) tests/run.py --c $(TESTS)
+
+run-tests: $(TESTS)
+	@PYTHONPATH=$(abspath $(BUILD))/python GBCORE_BUILD=$(abspath $(BUILD)) $(CARGO_ENV) \
+	  $(PYTHON) tests/run.py --c $(TESTS) --every-simd --python --rust
 
 # $(call instrumented,FOLDER,FLAGS): make, for the CPU back end built with those flags.
 instrumented = $(PARALLEL) CUDA=0 BUILD=$(BUILD)/$1 CC=clang CXX=clang++ LDFLAGS='$2 -fsanitize-link-c++-runtime -lstdc++' \
@@ -242,11 +249,11 @@ bench-%:
 lint:
 	@$(INSTALL_NEEDS) library test matrix lint
 	VENV='$(VENV)' LIB_FLAGS='$(LIB_FLAGS)' USER_CFLAGS='$(USER_CFLAGS)' scripts/lint.sh
-	cd bindings/rust && cargo fmt --check && $(CARGO) clippy --offline --all-targets -- -D warnings
+	cd bindings/rust && cargo fmt --check && $(CARGO_ENV) cargo clippy --offline --all-targets -- -D warnings
 
-check-abi abi-baseline:
+check-abi:
 	@$(INSTALL_NEEDS) library abi
 	@$(PARALLEL) all
-	scripts/abi.sh $@ $(LIBRARY)
+	python3 scripts/abi.py $(LIBRARY)
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
