@@ -13,7 +13,13 @@ typedef struct {
 static gb_status provide(Allocator* from, gb_array* array, int64_t rows) {
   if (rows > from->largest) from->largest = rows;
   if (rows > from->most_rows) return GB_ERR_MEMORY;
-  *array = output(from->f, rows > 0 ? rows - from->short_by : 0, 1, GB_INT64);
+  Fixture* f = from->f;
+  gb_context* in_use = f->ctx;
+  const gb_context_options options = {sizeof options, f->backend->device};
+  assert_ok(gb_context_create(&options, &f->ctx));
+  defer(f, free_context, f->ctx);
+  *array = output(f, rows > 0 ? rows - from->short_by : 0, 1, GB_INT64);
+  f->ctx = in_use;
   return GB_OK;
 }
 
@@ -116,6 +122,20 @@ static void known_sizes_are_asked_for_exactly(Fixture* f) {
   assert_int_equal(from.calls, 2);
 }
 
+static gb_status use_the_calls_context(gb_csc_output* out) {
+  Fixture* f = out->allocate_data;
+  assert_fails(gb_copy(f->ctx, &out->indptr, &out->indptr), GB_ERR_ARGUMENT, "in another call");
+  return GB_ERR_CANCELLED;
+}
+
+static void an_allocator_cannot_use_the_context_of_its_call(Fixture* f) {
+  gb_csc_output out = {sizeof out, output(f, 2, 1, GB_INT64), .allocate = use_the_calls_context,
+                       .allocate_data = f};
+  assert_fails(gb_subgraph(f->ctx, make_graph(f, star(f, 3), GB_INT64, GB_INT32),
+                           request(f, LIST(0), GB_INT32), &out),
+               GB_ERR_CANCELLED, "out->allocate");
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(a_short_guess_is_made_once_and_then_learned),
@@ -123,6 +143,7 @@ int main(void) {
       TEST(only_the_result_needs_to_fit_memory),
       TEST(too_little_from_the_allocator_is_an_error),
       TEST(known_sizes_are_asked_for_exactly),
+      TEST(an_allocator_cannot_use_the_context_of_its_call),
   };
   return run_on_backends(tests, COUNT(tests));
 }

@@ -33,6 +33,12 @@ void Context::set_scratch_limit(int64_t bytes) {
   gpu_->staging().set_limit(bytes);
 }
 
+void Context::begin_call() {
+  require(!in_call_.exchange(true, std::memory_order_acquire),
+          "the context is in another call: give each thread and callback a context of its own");
+  if (gpu_) gpu_->begin_call(false);
+}
+
 void Context::end_call(bool keep_scratch) noexcept {
   if (gpu_) {
     gpu_->abandon_call();
@@ -40,6 +46,7 @@ void Context::end_call(bool keep_scratch) noexcept {
     gpu_->staging().end_call(keep_scratch);
   }
   scratch_.end_call(keep_scratch);
+  in_call_.store(false, std::memory_order_release);
 }
 
 void Context::trim() {
@@ -66,7 +73,7 @@ gb_context_stats Context::stats() const {
 
 CallScope::CallScope(Context& ctx)
     : ctx_(ctx), device_scope_(ctx.device()), interrupt_scope_(ctx.interrupt()) {
-  if (ctx.on_gpu()) ctx.gpu().begin_call(false);
+  ctx.begin_call();
 }
 
 // What a failed call took may be the very reason that it failed.

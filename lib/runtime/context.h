@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "gbcore/context.h"
@@ -28,6 +29,8 @@ class Context {
   void set_interrupt(const Interrupt& interrupt) { interrupt_ = interrupt; }
   void set_scratch_limit(int64_t bytes);
   void trim();
+  // Fails if a call is running, whose scratch memory another would overwrite.
+  void begin_call();
   // Waits for any work that the call left, and takes back its scratch memory.
   void end_call(bool keep_scratch) noexcept;
   gb_context_stats stats() const;
@@ -35,6 +38,7 @@ class Context {
  private:
   int threads_ = 1;
   bool deferred_ = false;
+  std::atomic<bool> in_call_ = false;
   Interrupt interrupt_;
   Arena scratch_;
   SizeHistory size_history_;

@@ -28,7 +28,7 @@ ResultSize SizeHistory::guess(const SizeHint& hint) const {
   ResultSize room = hint.first_guess;
   for (size_t i = 0; i < kCounts.size(); ++i) {
     int64_t& count = room.*kCounts[i];
-    if (known != entries_.end()) {
+    if (known != entries_.end() && hint.items > 0) {
       count =
           static_cast<int64_t>(std::min(with_margin(known->per_item[i] * items, items), 0x1p62));
     }

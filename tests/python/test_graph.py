@@ -1,8 +1,7 @@
-import tracemalloc
-
 import os
 import pickle
 import subprocess
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np

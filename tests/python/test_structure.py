@@ -6,9 +6,6 @@ from pathlib import Path
 
 import gbcore as gb
 
-# Circles that are still to be broken. One that is gone must leave this list.
-KNOWN_CIRCLES = [{"gbcore._graph", "gbcore._sampling"}]
-
 
 def imports_by_module(package):
     """Also those inside functions and under TYPE_CHECKING, where circles hide."""
@@ -50,7 +47,7 @@ def circles(imports):
 
 
 def test_no_modules_import_each_other():
-    assert circles(imports_by_module(Path(gb.__file__).parent)) == KNOWN_CIRCLES
+    assert circles(imports_by_module(Path(gb.__file__).parent)) == []
 
 
 def test_a_circle_through_a_function_and_a_package_is_found(tmp_path):

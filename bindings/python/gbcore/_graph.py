@@ -9,11 +9,11 @@ from . import _capi as c
 from ._call import Call, ids_of, moved, on_host, pinned, view_of
 from ._context import Handle, hold_while_deferred
 from ._errors import ArgumentError, integer, seed_of
-from ._features import FeatureStore
+from ._features import FeatureStore, Table
 from ._frameworks import View
 from ._outputs import CscOutputs, rows_of_pair
 from ._pickling import picklable
-from ._sampling import Block, Edges, Method, Sample, Settings, draw
+from ._sampling import Block, Edges, Sample, Settings, draw
 from ._types import CPU, INT64, ArrayLike, DeviceLike, ResultArray, device_code, device_name
 
 
@@ -163,7 +163,7 @@ class Graph:
         c.gb_in_degrees(call.ctx, self._pointer(call), ids, out)
         return out.array
 
-    def in_csc_order(self, values: ArrayLike | FeatureStore) -> ResultArray:
+    def in_csc_order(self, values: Table) -> ResultArray:
         """Rows that are indexed by edge id, put in the order of `indices`.
 
         That is the order in which `weights=` and `edge_data=` take arrays. The result is where the
@@ -186,7 +186,7 @@ class Graph:
             c.gb_gather(call.ctx, table, call.ordered(self._arrays[2], "edge_ids"), result)
         return (pinned(result) if self._pinned else result).array
 
-    def _weights(self, weights: ArrayLike | FeatureStore | None) -> ArrayLike | None:
+    def _weights(self, weights: Table | None) -> ArrayLike | None:
         """A store is read and put in order once, and kept for as long as it lives."""
         if not isinstance(weights, FeatureStore):
             return weights
@@ -199,7 +199,7 @@ class Graph:
         self,
         nodes: ArrayLike,
         *,
-        edge_data: Sequence[ArrayLike | FeatureStore] = (),
+        edge_data: Sequence[Table] = (),
         edge_ids: bool = False,
         output_size: int | None = None,
         max_pinned_threads: int | None = None,
@@ -254,8 +254,8 @@ class Graph:
         *,
         seed: int | None = None,
         replace: bool = False,
-        weights: ArrayLike | FeatureStore | None = None,
-        method: Method = "uniform",
+        weights: Table | None = None,
+        method: str = "uniform",
         disjoint: bool = False,
         exclude: Edges | None = None,
     ) -> Sample:
@@ -263,8 +263,8 @@ class Graph:
 
         A fanout of -1 takes every edge. A `seed` of None draws one. `weights` has one per edge: an
         array in CSC order, or a store by edge id. `method="labor"` shares draws among nodes, and so
-        reaches fewer. `disjoint` grows a tree for each seed. `exclude` treats edges as absent, given
-        as their ids or as pairs shaped (2, n).
+        reaches fewer. `disjoint` grows a tree for each seed. `exclude` treats edges as absent,
+        given as their ids or as pairs shaped (2, n).
         """
         sample: Sample = self._draw(
             seeds,
@@ -286,8 +286,8 @@ class Graph:
         *,
         seed: int | None = None,
         replace: bool = False,
-        weights: ArrayLike | FeatureStore | None = None,
-        method: Method = "uniform",
+        weights: Table | None = None,
+        method: str = "uniform",
         disjoint: bool = False,
         exclude: Edges | None = None,
     ) -> list[Block]:

@@ -16,6 +16,7 @@ from ._features import FeatureStore, Table
 from ._fixed import FixedOptions, passed_to
 from ._frameworks import View
 from ._graph import Graph
+from ._outputs import CscOutputs
 from ._pickling import picklable
 from ._types import (
     CPU,
@@ -341,11 +342,8 @@ def knn_graph(
     k = integer("k", k, 1)
     options = c.gb_knn_graph_options()
     options.metric = choice("metric", metric, _METRICS)
-    sizes = np.array([rows.rows])
     if batch is not None:
-        options.segments = segments = _segments(batch, rows.rows)
-        sizes = np.diff(segments.array)
-    indptr = call.empty((rows.rows + 1,), INT64)
-    indices = call.empty((int(sizes @ np.minimum(sizes - 1, k)),), INT64)
-    edges = c.gb_knn_graph(call.ctx, rows, k, options, (indptr, indices, None))
-    return Graph(indptr.array, call.first_rows(indices, edges), validate=False)
+        options.segments = _alive = _segments(batch, rows.rows)
+    outputs = CscOutputs(call, rows.rows, INT64, edge_ids=False)
+    indptr, indices, _ = outputs.arrays(c.gb_knn_graph(call.ctx, rows, k, options, outputs))
+    return Graph(indptr, indices, validate=False)

@@ -20,7 +20,7 @@ from ._features import FeatureStore, Table
 from ._fixed import FixedOptions, passed_to
 from ._frameworks import Framework, View
 from ._graph import Graph
-from ._sampling import Block, Options, Settings, pairs_or_ids, split_blocks
+from ._sampling import Block, Edges, Settings, pairs_or_ids, split_blocks
 from ._types import CPU, ArrayLike, DeviceLike, ResultArray, device_code
 
 T = TypeVar("T")
@@ -167,7 +167,7 @@ class Loader(FixedOptions):
         weights: Table | None = None,
         method: str = "uniform",
         disjoint: bool = False,
-        exclude: ArrayLike | None = None,
+        exclude: Edges | None = None,
     ) -> None:
         options = c.gb_loader_options()
         options.batch_size = integer("batch_size", batch_size, 1)
@@ -188,21 +188,23 @@ class Loader(FixedOptions):
         options.negative_src_weights, options.negative_dst_weights = src_weights, dst_weights
         options.exclude = choice("exclude_pairs", exclude_pairs, _EXCLUSIONS)
         self._blocks = choice("layout", layout, {"frontier": False, "blocks": True})
-        sampling = Options(
-            seed=0 if seed is None and options.world_size > 1 else seed,
-            replace=replace,
-            weights=weights,
-            method=method,
-            disjoint=disjoint,
-            exclude=exclude,
-        )
 
         like, ends = _read_seeds(seeds, graph)
         options.pair_dst = ends[1] if len(ends) == 2 else None
         options.device = self._device = like.device if device is None else device_code(device)
         self._framework = like.framework.on(self._device)
         call = Call(graph._home, device=self._device if graph._pinned else CPU)
-        settings = Settings(call, fanouts, self._blocks, sampling)
+        settings = Settings(
+            call,
+            fanouts,
+            blocks=self._blocks,
+            seed=0 if seed is None and options.world_size > 1 else seed,
+            replace=replace,
+            weights=graph._weights(weights),
+            method=method,
+            disjoint=disjoint,
+            exclude=exclude,
+        )
         options.sampling = settings.options
         tables = self._bind_features(features or {}, edge_features or {})
         options.features = packed = b"".join(table for table, _ in tables)

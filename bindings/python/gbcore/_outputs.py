@@ -36,7 +36,7 @@ class CscOutputs:
         for dtype in self._dtypes:
             self._per_edge.append(empty((edges,), dtype))
         if self.edge_data is not None:
-            pairs = []
+            pairs: list[View] = []
             for view in self._values:
                 self._per_edge.append(empty((edges, *view.shape[1:]), view.dtype))
                 pairs += view, self._per_edge[-1]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from . import _capi as c
 from ._array import Array, byte_size
@@ -13,7 +13,6 @@ from ._frameworks import View
 from ._outputs import SampleOutputs, rows_of_pair
 from ._types import INT64, ArrayLike, ResultArray
 
-Method: TypeAlias = Literal["uniform", "labor"]
 Edges: TypeAlias = ArrayLike | tuple[ArrayLike, ArrayLike]  # their ids, or their two ends
 
 _METHODS = {"uniform": c.GB_SAMPLE_UNIFORM, "labor": c.GB_SAMPLE_LABOR}
@@ -69,7 +68,7 @@ class Settings:
         seed: int | None,
         replace: bool,
         weights: ArrayLike | None,
-        method: Method,
+        method: str,
         disjoint: bool,
         exclude: Edges | None,
     ) -> None:
