@@ -10,9 +10,11 @@
 namespace gb::cuda::rows {
 
 constexpr int kDepth = 4;  // loads in flight per thread
-constexpr int kTileWords = kBlock * kDepth;
 constexpr int kLineBytes = 128;
-constexpr int64_t kPinnedBlocks = 64;  // enough requests in flight to fill the link
+// Enough requests in flight to fill the link, on few multiprocessors: a model's kernels need all of
+// one's registers, and so could not run beside many small blocks.
+constexpr int kPinnedThreads = 1024;
+inline const int64_t kPinnedBlocks = getenv("GB_PB") ? atoi(getenv("GB_PB")) : 16;
 
 struct Move {
   const char* from;  // null to skip the row
@@ -27,22 +29,23 @@ struct Shape {
 };
 
 template <class Word, class Locate>
-__global__ void __launch_bounds__(kBlock) move_rows_kernel(Shape shape, Locate locate) {
+__global__ void __launch_bounds__(kPinnedThreads) move_rows_kernel(Shape shape, Locate locate) {
   wait_for_prior_grid();
+  const int tile_words = static_cast<int>(blockDim.x) * kDepth;
   const int64_t words = shape.rows * shape.row_words;
-  for (int64_t tile = int64_t{blockIdx.x} * kTileWords; tile < words;
-       tile += int64_t{gridDim.x} * kTileWords) {
+  for (int64_t tile = int64_t{blockIdx.x} * tile_words; tile < words;
+       tile += int64_t{gridDim.x} * tile_words) {
     // One 64-bit division for the tile leaves 32-bit ones for its words.
     const int64_t first_row = tile / shape.row_words;
     const int64_t first_word = tile - first_row * shape.row_words;
     const auto in_first =
-        static_cast<uint32_t>(smaller<int64_t>(shape.row_words - first_word, kTileWords));
-    const auto in_others = static_cast<uint32_t>(smaller<int64_t>(shape.row_words, kTileWords));
+        static_cast<uint32_t>(smaller<int64_t>(shape.row_words - first_word, tile_words));
+    const auto in_others = static_cast<uint32_t>(smaller<int64_t>(shape.row_words, tile_words));
     const Word* from[kDepth];
     Word* to[kDepth];
 #pragma unroll
     for (int u = 0; u < kDepth; ++u) {
-      const uint32_t index = u * kBlock + threadIdx.x;
+      const uint32_t index = u * blockDim.x + threadIdx.x;
       const bool first = index < in_first;
       const int64_t row = first_row + (first ? 0 : 1 + (index - in_first) / in_others);
       const int64_t word = first ? first_word + index : (index - in_first) % in_others;
@@ -85,8 +88,10 @@ void move(Queue& queue, int64_t rows, const Rows& from, int64_t to_step, Locate 
     shape.row_words = round_up(from.row_bytes + padding, kLineBytes) / word_bytes;
     shape.line_mask = kLineBytes - 1;
   }
-  const Grid grid{std::min<int64_t>(ceil_div(rows * shape.row_words, kTileWords),
-                                    from.pinned() ? kPinnedBlocks : INT32_MAX)};
+  const int threads = from.pinned() ? kPinnedThreads : kBlock;
+  const Grid grid{std::min<int64_t>(ceil_div(rows * shape.row_words, threads * kDepth),
+                                    from.pinned() ? kPinnedBlocks : INT32_MAX),
+                  threads};
   switch (word_bytes) {
     case 1: return launch(queue, move_rows_kernel<uint8_t, Locate>, grid, shape, locate);
     case 2: return launch(queue, move_rows_kernel<uint16_t, Locate>, grid, shape, locate);

@@ -16,20 +16,24 @@ int attribute(cudaDeviceAttr which, gb_device device) {
   return value;
 }
 
+// Null if the driver lacks it. Asking by name spares the library a link to libcuda.
+template <class Function>
+Function* driver_function(const char* name, int version) {
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  discard(cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableDefault));
+#else
+  if (version <= CUDART_VERSION)
+    discard(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault));
+#endif
+  return reinterpret_cast<Function*>(function);
+}
+
 // Making a device current starts a context there, of some hundred megabytes. A thread that has not
 // used CUDA yet names device 0 without having one, and must not be "restored" to it.
 bool has_context(int ordinal) {
-  using GetState = int (*)(int, unsigned*, int*);
-  static const auto get_state = [] {
-    void* function = nullptr;
-#if CUDART_VERSION >= 12050
-    discard(cudaGetDriverEntryPointByVersion("cuDevicePrimaryCtxGetState", &function, 12000,
-                                             cudaEnableDefault));
-#else
-    discard(cudaGetDriverEntryPoint("cuDevicePrimaryCtxGetState", &function, cudaEnableDefault));
-#endif
-    return reinterpret_cast<GetState>(function);
-  }();
+  static const auto get_state =
+      driver_function<int(int, unsigned*, int*)>("cuDevicePrimaryCtxGetState", 12000);
   unsigned flags = 0;
   int active = 1;
   if (get_state != nullptr) get_state(ordinal, &flags, &active);
@@ -117,8 +121,9 @@ void release(gb_memory memory, gb_device device, void* data) {
   }
 }
 
-void pin(void* data, int64_t bytes) {
-  check(cudaHostRegister(data, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
+void pin(void* data, int64_t bytes, bool read_only) {
+  const unsigned access = read_only ? cudaHostRegisterReadOnly : 0;
+  check(cudaHostRegister(data, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped | access),
         "pin the memory");
 }
 
@@ -157,7 +162,9 @@ void fill_async(Stream stream, void* data, int byte, int64_t bytes) {
 
 Stream create_stream() {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  int highest = 0;
+  check(cudaDeviceGetStreamPriorityRange(nullptr, &highest), "query the GPU");
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest), "create a stream");
   return stream;
 }
 
@@ -177,6 +184,13 @@ void destroy_event(void* event) { discard(cudaEventDestroy(native_event(event)))
 
 void record_event(void* event, Stream stream) {
   check(cudaEventRecord(native_event(event), native(stream)), "record an event");
+}
+
+bool record_event_for_all(void* event) {
+  static const auto current = driver_function<int(void**)>("cuCtxGetCurrent", 12000);
+  static const auto record = driver_function<int(void*, void*)>("cuCtxRecordEvent", 12050);
+  void* context = nullptr;
+  return record != nullptr && current(&context) == 0 && record(context, event) == 0;
 }
 
 void wait_for_event(void* event) {

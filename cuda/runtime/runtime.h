@@ -45,14 +45,15 @@ GB_CUDA_FUNCTION(void restore_device(gb_device device));
 
 GB_CUDA_FUNCTION(void* allocate(gb_memory memory, gb_device device, int64_t bytes));
 GB_CUDA_FUNCTION(void release(gb_memory memory, gb_device device, void* data));
-GB_CUDA_FUNCTION(void pin(void* data, int64_t bytes));
+GB_CUDA_FUNCTION(void pin(void* data, int64_t bytes, bool read_only));
 GB_CUDA_FUNCTION(void unpin(void* data));
 GB_CUDA_FUNCTION(Location locate(const void* data));
 
 GB_CUDA_FUNCTION(void copy_async(Stream stream, const Rows& from, const Rows& to));
 GB_CUDA_FUNCTION(void fill_async(Stream stream, void* data, int byte, int64_t bytes));
 
-// Streams made here do not synchronise with the default stream.
+// Streams made here do not synchronise with the default stream. They have the highest priority, so
+// that the short kernels that make a batch do not queue behind a model's long ones.
 GB_CUDA_FUNCTION(Stream create_stream());
 GB_CUDA_FUNCTION(void destroy_stream(Stream stream));
 GB_CUDA_FUNCTION(void wait_for_stream(Stream stream));
@@ -60,6 +61,8 @@ GB_CUDA_FUNCTION(void wait_for_stream(Stream stream));
 GB_CUDA_FUNCTION(void* create_event());
 GB_CUDA_FUNCTION(void destroy_event(void* event));
 GB_CUDA_FUNCTION(void record_event(void* event, Stream stream));
+// After the work on all of the current GPU's streams. False if the driver is too old for that.
+GB_CUDA_FUNCTION(bool record_event_for_all(void* event));
 GB_CUDA_FUNCTION(void wait_for_event(void* event));
 GB_CUDA_FUNCTION(void order_after_event(Stream stream, void* event));
 
@@ -106,6 +109,7 @@ class Event {
   ~Event() { destroy_event(handle_); }
 
   void record(Stream stream) const { record_event(handle_, stream); }
+  bool record_for_all() const { return record_event_for_all(handle_); }
   void wait() const { wait_for_event(handle_); }
   void hold_back(Stream stream) const { order_after_event(stream, handle_); }
 

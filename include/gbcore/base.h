@@ -43,7 +43,7 @@
 #endif
 
 #define GB_VERSION_MAJOR 0
-#define GB_VERSION_MINOR 1
+#define GB_VERSION_MINOR 2
 #define GB_VERSION_PATCH 0
 
 /* The loaded library's version, as major * 10000 + minor * 100 + patch. */

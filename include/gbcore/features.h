@@ -1,4 +1,4 @@
-/* Feature rows by id, from tables in memory and from files.
+/* Feature rows by id, from tables in memory, from files and from the caller's own functions.
  *
  * Ids may come in any order and may repeat. `out` has one row per id, and the source's dtype and
  * columns; extra rows are left alone, and too few are GB_ERR_CAPACITY. */
@@ -50,9 +50,17 @@ typedef struct gb_store_options {
   int32_t queue_depth; /* io_uring reads in flight per thread, up to 4,096; 0: 128 */
   gb_device gpu_cache_device; /* for gpu_cache_bytes; 0: the first GPU */
   /* Caches of rows, in host memory and on a GPU, which serves reads into that GPU. The sizes count
-   * the rows; bookkeeping adds up to 33 bytes a row. A forked child's host cache starts empty. */
+   * the rows; bookkeeping adds up to 33 bytes a row, and up to 16 MiB to a small cache. Once a GPU
+   * has read much from the host cache, that is pinned, and takes 20 bytes a row on the GPU. A
+   * forked child's host cache starts empty, unless it is shared. */
   int64_t cache_bytes;
   int64_t gpu_cache_bytes;
+  /* Nonzero: the host cache is one with those that this user's other stores, in any process, have
+   * of the same size for the same unchanged file. It keeps the first rows that it gets, so preload
+   * it unless it holds them all. Its bookkeeping is 8 bytes a row, and 4 for each row of the file.
+   */
+  int32_t shared_cache;
+  int32_t reserved;
 } gb_store_options;
 
 typedef struct gb_store_info {
@@ -68,12 +76,12 @@ typedef struct gb_store_info {
 
 typedef struct gb_store_stats {
   uint64_t struct_size;
-  gb_engine engine; /* in use now */
+  gb_engine engine; /* in use now; GB_ENGINE_AUTO without a file */
   int32_t direct;
   int64_t rows;       /* asked for, since the store was opened */
   int64_t requests;   /* reads given to the system */
   int64_t bytes;      /* that those reads returned; for mmap, bytes copied */
-  char reason[256];   /* why this engine and mode */
+  char reason[256];   /* why this engine and mode, and what keeps a GPU from reading in place */
   int64_t cache_hits; /* in rows; the host cache sees only what the GPU's missed */
   int64_t cache_misses;
   int64_t cache_bytes; /* held now */
@@ -87,6 +95,33 @@ typedef struct gb_store_stats {
  * GB_ERR_NO_DEVICE: the GPU for a cache is absent.
  * GB_ERR_FILE: the content is truncated, malformed, or not an array of numbers. */
 GB_API gb_status gb_store_open(const char* path, const gb_store_options* options, gb_store** store);
+/* Fills row i of `out` with row ids[i]. The ids are in range, and both arrays are packed and
+ * complete when it is called, as `out` must be when it returns. It runs on the thread of the read,
+ * which may be a loader's, and on several at once. It may call gbcore on another context. A status
+ * other than GB_OK ends the read with that status. */
+typedef gb_status (*gb_read_rows)(void* data, const gb_array* ids, const gb_array* out);
+
+/* Exactly one of `table`, `store` and `read`. */
+typedef struct gb_row_source {
+  uint64_t struct_size;
+  gb_array table; /* in any kind of memory; a GPU reads a pageable one slowly, through the host */
+  const gb_store* store; /* to put caches in front of its own */
+  gb_read_rows read;
+  void* read_data;
+  gb_device read_device; /* where `read` wants its arrays */
+  gb_dtype dtype;        /* for `read` */
+  const int64_t* shape;  /* whose first entry is the rows; for a table, NULL means (rows, cols) */
+  int32_t ndim;
+  int32_t reserved;
+} gb_row_source;
+
+/* A store over such rows, with the caches of `options`; its other fields must be zero. It borrows
+ * the table, store or `read_data`, whose rows must not change while a cache may hold them. If the
+ * source is on a GPU, so must be the context of this call and of every read. A store over a
+ * function cannot be searched. GB_ERR_NO_DEVICE: the GPU for a cache is absent. */
+GB_API gb_status gb_store_create(gb_context* ctx, const gb_row_source* source,
+                                 const gb_store_options* options, gb_store** store);
+
 /* After every loader and flat index that borrows the store. Waits for its background reads. */
 GB_API void gb_store_free(gb_store* store);
 GB_API gb_status gb_store_get_info(const gb_store* store, gb_store_info* info);

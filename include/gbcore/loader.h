@@ -12,6 +12,7 @@
 
 typedef struct gb_loader gb_loader;
 typedef struct gb_batch gb_batch;
+typedef struct gb_batch_part gb_batch_part;
 
 /* Rows to fetch for each batch, from exactly one of `store` and `table`. */
 typedef struct gb_feature {
@@ -44,7 +45,10 @@ typedef struct gb_loader_options {
   int32_t drop_last;
   int32_t rank;
   int32_t world_size; /* 0: 1 */
-  int32_t prefetch;   /* batches being made or waiting, up to 1,024; 0: 2 */
+  /* Batches being fetched or waiting, up to 1,024; 0: 2. From 4 on, several share a sweep of the
+   * disk. Samples without their features run further ahead: by one for each two threads on the CPU,
+   * and by at least three if a cache can use the knowledge. */
+  int32_t prefetch;
   /* Nonzero: a batch's edges are all those among its nodes, by destination. This needs distinct
    * seeds and the frontier layout, and excludes no edges. */
   int32_t induced;
@@ -59,6 +63,13 @@ typedef struct gb_loader_options {
    * copied. Weighted destinations need `reject_edges` to be GB_NO. */
   gb_array negative_src_weights;
   gb_array negative_dst_weights;
+  /* Optional, for batches on the CPU: a GPU that they will be copied to. They are then made in
+   * pinned memory, which is reused as that GPU's own would be. */
+  gb_device pinned_for;
+  /* Nonzero: a batch may be used on any stream. Its memory is reused only after the work on all of
+   * the GPU's streams at its release, which must not fall within any stream's graph capture. With a
+   * driver older than CUDA 12.5, only the stream that is given counts. */
+  int32_t any_stream;
 } gb_loader_options;
 
 /* The arrays are on the loader's device, complete, and int64 apart from `nodes`, which has the
@@ -99,6 +110,14 @@ typedef struct gb_loader_stats {
   double wait_seconds;    /* that the consumer spent waiting */
   gb_stage bottleneck;    /* the stage with the most time per batch */
   int32_t reserved;
+  /* The bytes of feature rows, by where they were found. */
+  int64_t from_gpu_cache;
+  int64_t from_gpu_memory;
+  int64_t from_host_cache;
+  int64_t from_host_memory; /* a table, or a file's pages that were taken from the page cache */
+  int64_t from_file;
+  int64_t from_function;
+  char advice[256]; /* what to change for more speed, in words that later versions may change */
 } gb_loader_stats;
 
 /* Samples on the context's device, with its scratch limit; the context itself is
@@ -132,5 +151,11 @@ GB_API gb_status gb_batch_get_info(const gb_batch* batch, gb_batch_info* info);
 /* Gives a batch back, from any thread; accepts NULL. Device memory is reused only after the work
  * now queued on `stream`, a cudaStream_t. Holding many batches never blocks the loader. */
 GB_API void gb_batch_release(gb_batch* batch, void* stream);
+
+/* Takes the memory of one array of the batch's info, so that it can outlive the batch without
+ * keeping the rest. The part is given back as a batch is.
+ * GB_ERR_ARGUMENT: the array is not one of the batch's, or has been detached. */
+GB_API gb_status gb_batch_detach(gb_batch* batch, const gb_array* array, gb_batch_part** part);
+GB_API void gb_batch_part_release(gb_batch_part* part, void* stream);
 
 #endif

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "api/call.h"
+#include "features/file_source.h"
 #include "features/gather.h"
 #include "io/npy.h"
 
@@ -32,14 +33,51 @@ ReadArguments bind_read(Call& call, const gb_store* store, const gb_array* ids,
   return {wanted, rows};
 }
 
-void check_shape(std::span<const int64_t> shape, const Argument& array) {
+// The shape that the caller gives, or else the array's own.
+std::vector<int64_t> shape_of(const int64_t* given, int ndim, const Argument* array) {
+  if (array != nullptr && given == nullptr && ndim == 0) return {array->rows.count, array->cols};
+  require(ndim >= 1 && ndim <= io::kMaxRank, "ndim = ", ndim, " is outside 1 to ", io::kMaxRank);
+  return {&deref(given, "shape"), given + ndim};
+}
+
+int64_t columns_of(const std::vector<int64_t>& shape, const Argument* array) {
   int64_t cols = 1;
-  for (const int64_t length : shape.subspan(1)) {
+  for (const int64_t length : std::span(shape).subspan(1)) {
     require(length >= 0 && !__builtin_mul_overflow(cols, length, &cols),
             "shape has an axis of length ", length);
   }
-  require(shape[0] == array.rows.count && cols == array.cols, "shape has ", shape[0], " rows of ",
-          cols, ", but array has ", array.rows.count, " rows of ", array.cols);
+  require(shape[0] >= 0, "shape has an axis of length ", shape[0]);
+  if (array != nullptr) {
+    require(shape[0] == array->rows.count && cols == array->cols, "shape has ", shape[0],
+            " rows of ", cols, ", but ", array->name, " has ", array->rows.count, " rows of ",
+            array->cols);
+  }
+  return cols;
+}
+
+std::shared_ptr<const features::RowSource> make_source(const Call& call,
+                                                       const gb_row_source& given) {
+  require(given.reserved == 0, "source has a nonzero reserved field");
+  require(std::ranges::count(
+              std::array{present(given.table), given.store != nullptr, given.read != nullptr},
+              true) == 1,
+          "source needs exactly one of table, store and read");
+  if (given.store != nullptr) return {given.store, [](const gb_store*) { /* borrowed */ }};
+  if (given.read == nullptr) {
+    const Argument table(&given.table, "table");
+    io::RowLayout layout{table.dtype, shape_of(given.shape, given.ndim, &table)};
+    layout.cols = columns_of(layout.shape, &table);
+    const Rows rows = table.device == GB_DEVICE_CPU ? table.rows : call.located(table);
+    return features::table_source(std::move(layout), rows, table.device);
+  }
+  io::RowLayout layout{given.dtype, shape_of(given.shape, given.ndim, nullptr)};
+  layout.cols = columns_of(layout.shape, nullptr);
+  require(describe(given.dtype).size > 0, "dtype = ", given.dtype, " is not a gb_dtype");
+  checked_bytes(layout.cols, describe(given.dtype).size);
+  require(given.read_device == GB_DEVICE_CPU || given.read_device == call.context().device(),
+          "read_device is not that of the context");
+  return features::function_source(std::move(layout), given.read, given.read_data,
+                                   given.read_device);
 }
 
 }  // namespace
@@ -63,7 +101,25 @@ gb_status gb_gather(gb_context* ctx, const gb_array* table, const gb_array* ids,
 gb_status gb_store_open(const char* path, const gb_store_options* options, gb_store** store) {
   return guard([&] {
     gb_store*& made = new_handle(store, "store");
-    made = new gb_store(&deref(path, "path"), read_struct(options, "options"));
+    const gb_store_options given = read_struct(options, "options");
+    made = new gb_store(std::make_shared<features::FileSource>(&deref(path, "path"), given), given);
+  });
+}
+
+gb_status gb_store_create(gb_context* ctx, const gb_row_source* source,
+                          const gb_store_options* options, gb_store** store) {
+  return guard([&] {
+    gb_store*& made = new_handle(store, "store");
+    const Call call(ctx);
+    const gb_row_source given = read_struct(&deref(source, "source"), "source");
+    const gb_store_options o = read_struct(options, "options");
+    require((o.format | o.dtype | o.offset | o.length | o.row_stride | o.ndim | o.engine |
+             o.direct | o.threads | o.merge_gap | o.queue_depth) == 0 &&
+                o.shape == nullptr,
+            "a store without a file takes only the options for caches");
+    call.drain_stream();  // Other streams may read the table as soon as this returns.
+    made = new gb_store(make_source(call, given), o);
+    made->table = given.store != nullptr ? given.store->table : given.table;
   });
 }
 
@@ -89,9 +145,10 @@ gb_status gb_store_read(gb_context* ctx, const gb_store* store, const gb_array* 
   return guard([&] {
     Call call(ctx);
     const ReadArguments read = bind_read(call, store, ids, out);
-    const bool on_device = store->looks_up_on_device(call.context(), read.out);
-    store->read(call.context(),
-                as_ids(on_device ? call.located(read.ids) : call.host_input(read.ids)), read.out);
+    const features::Fetch fetch{{as_ids(call.located(read.ids))}, read.out};
+    check_rows(call.context(), *store, fetch.wanted.rows);
+    store->read(call.context(), {&fetch, 1}, {});
+    call.finish();
   });
 }
 
@@ -138,14 +195,8 @@ gb_status gb_save_aligned(gb_context* ctx, const char* path, const gb_array* arr
     require(source.device == GB_DEVICE_CPU, "array is on a GPU: copy it to the host to save it");
     const gb_save_options given = read_struct(options, "options");
     require(given.reserved == 0, "options has a nonzero reserved field");
-    const std::array<int64_t, 2> flat = {source.rows.count, source.cols};
-    std::span<const int64_t> shape = flat;
-    if (given.shape != nullptr || given.ndim != 0) {
-      require(given.ndim >= 1 && given.ndim <= io::kMaxRank, "ndim = ", given.ndim,
-              " is outside 1 to ", io::kMaxRank);
-      shape = {&deref(given.shape, "shape"), static_cast<size_t>(given.ndim)};
-      check_shape(shape, source);
-    }
+    const std::vector<int64_t> shape = shape_of(given.shape, given.ndim, &source);
+    columns_of(shape, &source);
     io::write_aligned_npy(&deref(path, "path"), source.rows, source.dtype, shape);
   });
 }

@@ -4,4 +4,6 @@
 
 struct gb_store : gb::features::Store {
   using Store::Store;
+
+  gb_array table{};  // if that is its source
 };

@@ -39,6 +39,9 @@ Source bind_source(const Call& call, const Argument& array) {
 Source bind_source(const Call& call, const gb_array* data, const gb_store* store) {
   require(data == nullptr || store == nullptr, "both data and a store are given");
   if (store == nullptr) return bind_source(call, Argument(data, "data"));
+  if (present(store->table)) return bind_source(call, Argument(&store->table, "the store"));
+  if (store->file() == nullptr)
+    fail(GB_ERR_UNSUPPORTED, "only a store of a file or a table can be searched");
   const io::RowLayout& layout = store->layout();
   const Rows shape{nullptr, layout.rows(), layout.row_bytes(), layout.row_bytes()};
   return {as_vectors("the store", shape, layout.dtype, layout.cols),

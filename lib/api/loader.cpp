@@ -13,6 +13,10 @@ struct gb_loader : loader::Pipeline {
   using Pipeline::Pipeline;
 };
 
+struct gb_batch_part {
+  loader::Lease lease;
+};
+
 namespace {
 
 constexpr int kMostPrefetch = 1024;
@@ -63,6 +67,9 @@ gb_loader_options with_defaults(gb_loader_options options) {
   require(in_range(options.prefetch, kMostPrefetch + 1), "prefetch = ", options.prefetch,
           " is outside 1 to ", kMostPrefetch);
   require(options.device >= 0, "device = ", options.device, " is negative");
+  require(options.pinned_for == GB_DEVICE_CPU ||
+              (options.pinned_for > 0 && options.device == GB_DEVICE_CPU),
+          "pinned_for must be a GPU, and needs batches on the CPU");
   require(options.num_features >= 0, "num_features = ", options.num_features, " is negative");
   require(options.negatives >= 0 && options.negatives <= 1e6, "negatives = ", options.negatives,
           " is outside 0 to a million");
@@ -97,22 +104,17 @@ void add_feature(Recipe& recipe, const gb_feature& given) {
   require(given.reserved == 0, "features[", index, "] has a nonzero reserved field");
   require((given.store != nullptr) != present(given.table), "features[", index,
           "] needs either a store or a table");
-  loader::Feature feature{
-      given.store, {}, given.per_edge != 0, given.table.cols, given.table.dtype};
-  int64_t rows = 0;
-  if (given.store != nullptr) {
-    const io::RowLayout& layout = given.store->layout();
-    feature.cols = layout.cols;
-    feature.dtype = layout.dtype;
-    rows = layout.rows();
-  } else {
+  loader::Feature feature{given.store, nullptr, given.per_edge != 0};
+  if (given.store == nullptr) {
     const Argument table(&given.table, "a feature table");
     use_device(recipe, table.device);
-    const gb_device reader = std::max(table.device, recipe.device);
-    const cuda::DeviceScope scope(reader);
-    feature.table = located(table, reader);
-    rows = table.rows.count;
+    const cuda::DeviceScope scope(table.device);
+    feature.own_store = features::table_source({table.dtype, {table.rows.count}, table.cols},
+                                               located(table, table.device), table.device);
+    feature.store = feature.own_store.get();
   }
+  use_device(recipe, feature.store->device());
+  const int64_t rows = feature.store->layout().rows();
   // A graph's own edge ids may be any numbers, and are checked as they are read.
   const graph::Csc& csc = recipe.sampling.graph;
   const int64_t needed = !feature.per_edge        ? csc.num_dst
@@ -120,7 +122,7 @@ void add_feature(Recipe& recipe, const gb_feature& given) {
                                                   : csc.num_edges;
   require(rows >= needed, "features[", index, "] has ", rows, " rows, but the graph has ", needed,
           feature.per_edge ? " edges" : " nodes");
-  recipe.features.push_back(feature);
+  recipe.features.push_back(std::move(feature));
 }
 
 void add_seeds(Call& call, const gb_array* seeds, const gb_loader_options& options,
@@ -152,6 +154,8 @@ Recipe make_recipe(Call& call, const gb_graph* graph, const gb_array* seeds,
                 .sampling_device = ctx.device(),
                 .device = options.device,
                 .gpu = ctx.device(),
+                .pinned_for = options.pinned_for,
+                .any_stream = options.any_stream != 0,
                 .prefetch = options.prefetch,
                 .threads = options.threads != 0 ? options.threads : ctx.threads(),
                 .scratch_limit = ctx.scratch().limit()};
@@ -167,6 +171,7 @@ Recipe make_recipe(Call& call, const gb_graph* graph, const gb_array* seeds,
           "an induced subgraph cannot be combined with blocks, disjoint or excluded edges");
   add_seeds(call, seeds, options, recipe);
   use_device(recipe, options.device);
+  use_device(recipe, options.pinned_for);
   for (int i = 0; i < options.num_features; ++i) {
     add_feature(recipe, read_element(options.features, i, "features"));
   }
@@ -220,6 +225,23 @@ gb_status gb_batch_get_info(const gb_batch* batch, gb_batch_info* info) {
 
 void gb_batch_release(gb_batch* batch, void* stream) {
   if (batch == nullptr || batch->pool->inherited()) return;
-  const std::shared_ptr<loader::BatchPool> pool = std::move(batch->pool);
-  pool->give_back(std::unique_ptr<gb_batch>(batch), &stream);
+  for (loader::Lease& array : batch->arrays) array.finish_on(stream);
+  delete batch;
+}
+
+gb_status gb_batch_detach(gb_batch* batch, const gb_array* array, gb_batch_part** part) {
+  return guard([&] {
+    gb_batch_part*& made = new_handle(part, "part");
+    const void* data = deref(array, "array").data;
+    const auto found = std::ranges::find_if(
+        deref(batch, "batch").arrays, [&](const loader::Lease& each) { return each.holds(data); });
+    require(found != batch->arrays.end(), "array is not one that the batch still holds");
+    made = new gb_batch_part{std::move(*found)};
+  });
+}
+
+void gb_batch_part_release(gb_batch_part* part, void* stream) {
+  if (part == nullptr || part->lease.inherited()) return;
+  part->lease.finish_on(stream);
+  delete part;
 }

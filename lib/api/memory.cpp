@@ -29,7 +29,7 @@ gb_status gb_buffer_pin(void* data, int64_t bytes, gb_buffer** buffer) {
     require(bytes > 0, "bytes = ", bytes, " is not positive");
     cuda::require_device(GB_DEVICE_CUDA);
     auto handle = std::make_unique<gb_buffer>();
-    cuda::pin(data, bytes);
+    cuda::pin(data, bytes, false);
     handle->pinned_in_place = data;
     made = handle.release();
   });

@@ -41,4 +41,14 @@ void gather(const Backend& backend, const Rows& table, const Ids& ids, const Row
   backend.dispatch(gather_on_cpu, cuda::gather, table, ids, out);
 }
 
+void gather(Context& ctx, const Rows& table, const Wanted& wanted, const Rows& out) {
+  const bool on_gpu = table.on_device() || out.on_device();
+  const bool relayed = on_gpu && (table.memory == GB_MEMORY_HOST || out.memory == GB_MEMORY_HOST);
+  if (relayed || wanted.positions.present()) {
+    return transfer_rows(ctx, table, wanted.rows, out, wanted.positions, wanted.count());
+  }
+  const Backend backend = on_gpu ? Backend(ctx) : Backend::host_of(ctx);
+  gather(backend, table, backend.local(wanted.rows), out.slice(0, wanted.count()));
+}
+
 }  // namespace gb::features

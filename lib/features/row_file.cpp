@@ -7,6 +7,7 @@
 #include "features/row_reading.h"
 #include "io/page_cache.h"
 #include "runtime/limits.h"
+#include "runtime/random.h"
 #include "runtime/thread_pool.h"
 
 namespace gb::features {
@@ -140,15 +141,14 @@ void RowFile::give_back(std::unique_ptr<Reader> reader) const {
   idle.first = std::move(reader);
 }
 
-// False leaves the read to an engine, which also finds out what was wrong.
 bool RowFile::read_from_page_cache(const RowRead& read) const {
   constexpr int64_t kFewestRows = 256;  // fewer make too small a sample
   const int64_t count = std::ssize(read.wants);
   const bool fills_output = count == read.out.count && read.out.packed() &&
                             std::ranges::is_sorted(read.wants, {}, &io::Want::position);
   const io::Pieces pieces{layout_.offset, layout_.stride, layout_.row_bytes()};
-  if (mapping_.data() == nullptr || read.device != GB_DEVICE_CPU || count < kFewestRows ||
-      !fills_output || !io::seems_cached(file_, pieces, read.wants)) {
+  if (!maps_rows() || is_mapped() || count < kFewestRows || !fills_output ||
+      !io::seems_cached(file_, pieces, read.wants)) {
     return false;
   }
   std::atomic<bool> whole = true;
@@ -160,17 +160,13 @@ bool RowFile::read_from_page_cache(const RowRead& read) const {
   });
   // The rest of a shortened file's last page reads as zeros.
   if (!whole || file_.size() < layout_.end()) return false;
-  requests_ += ceil_div(count, io::kRowsPerCopy);
-  bytes_ += count * pieces.bytes;
+  count_read(ceil_div(count, io::kRowsPerCopy), count * pieces.bytes);
   return true;
 }
 
 void RowFile::read(Arena& scratch, RowRead read) const {
   if (read.wants.empty() || layout_.cols == 0) return;
-  if (engine_ != GB_ENGINE_MMAP) {
-    if (read_from_page_cache(read)) return;
-    read.wants = io::sort_by_row(scratch, read.wants, layout_.rows());
-  }
+  if (!is_mapped()) read.wants = io::sort_by_row(scratch, read.wants, layout_.rows());
   read_sorted(read);
 }
 
@@ -189,6 +185,20 @@ void RowFile::read_sorted(RowRead read) const {
       if (!fall_back(tried, refusal.system_errno())) throw;
     }
   }
+}
+
+std::string RowFile::identity() const {
+  const struct stat file = file_.status();
+  const io::RowLayout& rows = layout();
+  Random hash =
+      Random(file.st_dev).at(file.st_size).at(file.st_mtim.tv_sec).at(file.st_mtim.tv_nsec);
+  for (const int64_t length : rows.shape) hash = hash.at(length);
+  hash = hash.at(rows.offset)
+             .at(rows.stride)
+             .at(rows.dtype)
+             .at(rows.big_endian ? 1 : 0)
+             .at(rows.fortran_order ? 1 : 0);
+  return text(uint64_t{file.st_ino}, "-", hash.bits());
 }
 
 gb_store_stats RowFile::stats() const {

@@ -51,7 +51,22 @@ class RowFile {
   RowFile(const std::string& path, const gb_store_options& options);
 
   const io::RowLayout& layout() const { return layout_; }
+  const io::File& file() const { return file_; }
+  // The same for the same rows of the same file, until that changes.
+  std::string identity() const;
   gb_store_stats stats() const;
+  void count_read(int64_t requests, int64_t bytes) const {
+    requests_ += requests;
+    bytes_ += bytes;
+  }
+
+  bool is_mapped() const { return engine_ == GB_ENGINE_MMAP; }
+  // Whether its rows may be taken from the page cache as they are.
+  bool maps_rows() const {
+    return mapping_.data() != nullptr && !layout_.fortran_order && !layout_.big_endian;
+  }
+  // For an output in host memory. False leaves the read to read(), which also finds what was wrong.
+  bool read_from_page_cache(const RowRead& read) const;
 
   // Safe from many threads. Nothing writes to the output once it returns or throws.
   void read(Arena& scratch, RowRead read) const;
@@ -72,7 +87,6 @@ class RowFile {
   int threads_for(Mode mode, int context_threads) const;
   io::MergeRule merge_rule(Mode mode) const;
   int64_t piece_bytes() const;
-  bool read_from_page_cache(const RowRead& read) const;
 
   std::unique_ptr<Reader> borrow_reader(Mode mode) const;
   void give_back(std::unique_ptr<Reader> reader) const;

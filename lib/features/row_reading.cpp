@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "features/gather.h"
+#include "runtime/backend.h"
 
 namespace gb::features {
 namespace {
@@ -185,8 +185,7 @@ void RowReading::run_lane() {
     error_.capture(0);
     if (uploader != nullptr && reader) uploader->abandon();
   }
-  file_.requests_ += channel.requests;
-  file_.bytes_ += channel.bytes;
+  file_.count_read(channel.requests, channel.bytes);
 }
 
 void RowReading::run() {

@@ -6,10 +6,10 @@
 
 namespace gb::features {
 
-Request::Request(Context& ctx, const Ids& ids, int64_t rows, const Rows& out)
+Request::Request(Context& ctx, const Tiers& tiers, const Ids& ids, const Rows& out)
     : ids_(ids.count), out_(out), threads_(ctx.threads()) {
-  for (int64_t i = 0; i < ids.count; ++i) ids_[i] = io::checked_row(ids, i, rows);
-  if (!out.on_device()) return;
+  for (int64_t i = 0; i < ids.count; ++i) ids_[i] = io::checked_row(ids, i, tiers.layout().rows());
+  if (!out.on_device() && (tiers.device() == GB_DEVICE_CPU || !ctx.on_gpu())) return;
   device_ = ctx.device();
   ready_.emplace().record(ctx.gpu().stream());
 }
@@ -22,7 +22,9 @@ void Request::read(const Tiers& tiers, std::unique_ptr<SideContext>& worker) {
   ctx.set_threads(threads_);
   if (ready_) ready_->hold_back(ctx.gpu().stream());
   const CallScope call(ctx);
-  tiers.read(ctx, ids_of(ids_.data(), std::ssize(ids_)), out_, &cancelled_);
+  const Fetch fetch{{ids_of(ids_.data(), std::ssize(ids_))}, out_};
+  tiers.read(ctx, {&fetch, 1}, {.cancelled = &cancelled_});
+  Backend(ctx).wait();
 }
 
 void Request::run(const Tiers& tiers, std::unique_ptr<SideContext>& worker) noexcept {
@@ -75,7 +77,7 @@ Store::~Store() {
 }
 
 std::shared_ptr<Request> Store::read_async(Context& ctx, const Ids& ids, const Rows& out) const {
-  auto request = std::make_shared<Request>(ctx, ids, layout().rows(), out);
+  auto request = std::make_shared<Request>(ctx, *this, ids, out);
   Queue& queue = queue_.get();
   const std::lock_guard lock(queue.mutex);
   Runner* idle = std::ranges::find(queue.runners, false, &Runner::busy);

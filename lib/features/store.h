@@ -1,4 +1,4 @@
-// A feature store: cached rows of a file, read at once or in the background.
+// A feature store: cached rows of a source, read at once or in the background.
 #pragma once
 
 #include <condition_variable>
@@ -13,7 +13,7 @@ namespace gb::features {
 class Request {
  public:
   // Checks and copies the ids, which are in host memory.
-  Request(Context& ctx, const Ids& ids, int64_t rows, const Rows& out);
+  Request(Context& ctx, const Tiers& tiers, const Ids& ids, const Rows& out);
 
   // Throws what the read threw, or GB_ERR_TIMEOUT. A negative timeout has no limit.
   void wait(int64_t timeout_ms);

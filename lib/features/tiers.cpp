@@ -1,156 +1,167 @@
 #include "features/tiers.h"
 
-#include "runtime/backend.h"
-
 namespace gb::features {
 namespace {
 
-Rows take_packed(Arena& scratch, int64_t count, int64_t row_bytes, gb_memory memory) {
-  return {scratch.take<char>(checked_bytes(count, row_bytes)), count, row_bytes, row_bytes, memory};
+// Positions within a read are 31 bits wide.
+constexpr int64_t kMostRowsAtOnce = 1 << 30;
+
+// A fetch with positions is what some cache has left of a part, and so is short enough.
+void cut_up(std::span<const Fetch> fetches, Fetch* parts) {
+  for (const Fetch& fetch : fetches) {
+    for (int64_t first = 0; first < fetch.wanted.count(); first += kMostRowsAtOnce) {
+      const int64_t count = std::min(kMostRowsAtOnce, fetch.wanted.count() - first);
+      *parts++ = fetch.wanted.positions.present() ? fetch
+                                                  : Fetch{{fetch.wanted.rows.slice(first, count)},
+                                                          fetch.out.slice(first, count)};
+    }
+  }
 }
 
 }  // namespace
 
-Tiers::Tiers(const std::string& path, const gb_store_options& options)
-    : file_(path, options),
-      host_capacity_(rows_in(options.cache_bytes, "cache_bytes")),
-      device_capacity_(rows_in(options.gpu_cache_bytes, "gpu_cache_bytes")),
-      has_host_cache_(options.cache_bytes > 0) {
-  if (has_host_cache_) host_cache();
+Tiers::Tiers(std::shared_ptr<const RowSource> source, const gb_store_options& options)
+    : source_(std::move(source)) {
+  require(options.shared_cache == 0 || (options.cache_bytes > 0 && file() != nullptr),
+          "shared_cache needs cache_bytes, and rows that come from a file");
+  require(options.reserved == 0, "options has a nonzero reserved field");
+  const RowCache::Shape on_host = shape_for(options.cache_bytes, "cache_bytes");
+  const RowCache::Shape on_gpu = shape_for(options.gpu_cache_bytes, "gpu_cache_bytes");
+  if (options.cache_bytes > 0) host_shape_ = on_host;
+  if (options.shared_cache != 0)
+    shared_name_ = text("gbcore-cache-1-", file()->identity(), "-", on_host.capacity);
+  host_cache();
   if (options.gpu_cache_bytes == 0) return;
   const gb_device device =
       options.gpu_cache_device == 0 ? GB_DEVICE_CUDA : options.gpu_cache_device;
   cuda::require_device(device);
-  device_cache_.emplace(device, device_capacity_, layout().row_bytes());
+  gpu_cache_.emplace(device, on_gpu);
 }
 
-int64_t Tiers::rows_in(int64_t bytes, const char* option) const {
+RowCache::Shape Tiers::shape_for(int64_t bytes, const char* option) const {
   require(bytes >= 0, option, " = ", bytes, " is negative");
-  const int64_t fitting = bytes / std::max<int64_t>(layout().row_bytes(), 1);
-  return std::min({fitting, layout().rows(), int64_t{1} << 29});
+  const int64_t row_bytes = layout().row_bytes();
+  const int64_t fitting = row_bytes == 0 ? 0 : bytes / row_bytes;
+  return {std::min({fitting, layout().rows(), int64_t{1} << 29}), layout().rows(), row_bytes};
 }
 
-HostCache& Tiers::host_cache() const {
+RowCache* Tiers::host_cache() const {
+  if (!host_shape_) return nullptr;
   LazyHostCache& lazy = host_cache_.get();
-  std::call_once(lazy.made, [&] { lazy.cache.emplace(host_capacity_, layout().row_bytes()); });
-  return *lazy.cache;
+  std::call_once(lazy.made, [&] {
+    if (shared_name_.empty()) {
+      lazy.cache.emplace(GB_DEVICE_CPU, *host_shape_);
+    } else {
+      lazy.cache.emplace(*host_shape_, shared_name_, file()->file());
+    }
+  });
+  return &*lazy.cache;
 }
 
 gb_store_stats Tiers::stats() const {
-  gb_store_stats stats = file_.stats();
+  gb_store_stats stats = source_->stats();
   stats.rows = rows_;
-  if (has_host_cache_) {
-    const TierStats& tier = host_cache().stats();
-    stats.cache_hits = tier.hits;
-    stats.cache_misses = tier.misses;
-    stats.cache_bytes = tier.rows_held * layout().row_bytes();
+  if (const RowCache* cache = host_cache()) {
+    stats.cache_hits = cache->hits();
+    stats.cache_misses = cache->misses();
+    stats.cache_bytes = cache->bytes_held();
+    if (!shared_name_.empty()) add_reason(stats, "the host cache is shared");
+    const std::string refusal = cache->why_not_pinned();
+    if (!refusal.empty()) add_reason(stats, "the host cache is not pinned for GPUs: " + refusal);
   }
-  if (device_cache_) {
-    const TierStats& tier = device_cache_->stats();
-    stats.gpu_cache_hits = tier.hits;
-    stats.gpu_cache_misses = tier.misses;
-    stats.gpu_cache_bytes = tier.rows_held * layout().row_bytes();
+  if (gpu_cache_) {
+    stats.gpu_cache_hits = gpu_cache_->hits();
+    stats.gpu_cache_misses = gpu_cache_->misses();
+    stats.gpu_cache_bytes = gpu_cache_->bytes_held();
   }
   return stats;
 }
 
-bool Tiers::looks_up_on_device(const Context& ctx, const Rows& out) const {
-  return device_cache_ && device_cache_->device() == ctx.device() && out.on_device() &&
-         out.span_bytes() > 0;
+bool Tiers::gains_from_outlook(gb_device reader) const {
+  const auto chooses = [&](int64_t capacity) { return capacity > 0 && capacity < layout().rows(); };
+  return (host_shape_ && shared_name_.empty() && chooses(host_shape_->capacity)) ||
+         (gpu_cache_ && gpu_cache_->device() == reader && chooses(gpu_cache_->capacity())) ||
+         source_->gains_from_outlook(reader);
 }
 
-void Tiers::read_to_host(Context& ctx, RowRead read) const {
-  if (!has_host_cache_ || layout().cols == 0) return file_.read(ctx.scratch(), read);
-  HostCache& cache = host_cache();
-  read.wants = cache.serve(ctx.threads(), read.wants, read.out);
-  file_.read(ctx.scratch(), read);
-  cache.admit(ctx.threads(), ctx.scratch(), read.wants, read.out, false);
-}
-
-void Tiers::read_to_device(Context& ctx, RowRead read) const {
-  Gpu& gpu = ctx.gpu();
-  const int64_t count = std::ssize(read.wants);
-  if (count == 0 || layout().cols == 0) return;
-  if (!has_host_cache_) {
-    const cuda::Event ready;
-    ready.record(gpu.stream());
-    read.device = ctx.device();
-    read.ready = &ready;
-    return file_.read(ctx.scratch(), read);
+Origins Tiers::read(Context& ctx, std::span<const Fetch> fetches,
+                    const ReadOptions& options) const {
+  require(device() == GB_DEVICE_CPU || device() == ctx.device(),
+          "the store's rows are on a GPU, so a read needs a context on that GPU");
+  int64_t count = 0;
+  for (const Fetch& fetch : fetches) {
+    rows_ += fetch.wanted.count();
+    count += ceil_div(fetch.wanted.count(), kMostRowsAtOnce);
   }
-  // The host cache needs the rows in host memory, so they go up together afterwards.
-  const Rows out = read.out;
-  auto* offsets = gpu.staging().take<int64_t>(count);
-  auto* in_order = ctx.scratch().take<io::Want>(count);
+  if (count == 0 || layout().cols == 0) return {};
+
+  const Arena::Scope on_host(ctx.scratch());
+  const Arena::Scope on_gpu(Backend(ctx).scratch());
+  const std::span parts(ctx.scratch().take<Fetch>(count), count);
+  auto* past_gpu_cache = ctx.scratch().take<Wanted>(count);
+  cut_up(fetches, parts.data());
+  const bool for_gpu = parts[0].out.on_device();
+  RowCache* near =
+      gpu_cache_ && for_gpu && gpu_cache_->device() == ctx.device() ? &*gpu_cache_ : nullptr;
+  RowCache* far = host_cache();
+  Origins origins;
+  const auto serve = [&](RowCache* cache, Fetch& fetch) {
+    const int64_t before = fetch.bytes();
+    if (cache != nullptr) fetch.wanted = cache->serve(ctx, fetch.wanted, fetch.out);
+    return before - fetch.bytes();
+  };
   for (int64_t i = 0; i < count; ++i) {
-    offsets[i] = read.wants[i].position * out.stride;
-    in_order[i] = {read.wants[i].row, i};
+    origins.gpu_cache += serve(near, parts[i]);
+    past_gpu_cache[i] = parts[i].wanted;
+    origins.host_cache += serve(far, parts[i]);
   }
-  read.wants = {in_order, read.wants.size()};
-  read.out = take_packed(gpu.staging(), count, out.row_bytes, GB_MEMORY_PINNED);
-  read_to_host(ctx, read);
-  const Rows uploaded = take_packed(gpu.scratch(), count, out.row_bytes, GB_MEMORY_DEVICE);
-  auto* uploaded_offsets = gpu.scratch().take<int64_t>(count);
-  gpu.copy(read.out, uploaded);
-  cuda::copy_async(gpu.stream(), offsets, uploaded_offsets, 8 * count);
-  cuda::scatter(gpu.stream(), uploaded, uploaded_offsets, out.stride, out.data);
-  gpu.wait();
-}
+  if (for_gpu && far != nullptr && !far->pinned()) origins.relayed += origins.host_cache;
+  origins += source_->read(ctx, parts, options);
 
-void Tiers::read(Context& ctx, const Ids& ids, const Rows& out,
-                 const std::atomic<bool>* cancelled) const {
-  RowRead read{.out = out, .context_threads = ctx.threads(), .cancelled = cancelled};
-  if (!looks_up_on_device(ctx, out)) {
-    read.wants = io::list_wants(ctx.scratch(), ids, layout().rows());
-    rows_ += ids.count;
-    return out.on_device() ? read_to_device(ctx, read) : read_to_host(ctx, read);
+  const Outlook outlook{
+      options.coming.first(std::min<size_t>(options.coming.size(), Outlook::kMostBatches))};
+  for (int64_t i = 0; i < count; ++i) {
+    if (far != nullptr) far->admit(ctx, parts[i].wanted, parts[i].out, outlook);
+    if (near != nullptr) near->admit(ctx, past_gpu_cache[i], parts[i].out, outlook);
   }
-  Ids placed = ids;
-  if (ids.memory == GB_MEMORY_HOST) {
-    placed.data = ctx.gpu().scratch().take<char>(ids.count * ids.width);
-    Backend(ctx).copy(ids.rows(), placed.rows());
-  }
-  read.wants = device_cache_->serve(ctx, placed, layout().rows(), out);
-  rows_ += ids.count;
-  read_to_device(ctx, read);
-  device_cache_->admit(ctx, read.wants, layout().rows(), out, false);
+  return origins;
 }
 
 void Tiers::read_range(int threads, int64_t first, const Rows& out, io::Want* plan) const {
   for (int64_t i = 0; i < out.count; ++i) plan[i] = {first + i, i};
-  file_.read_sorted({.wants = {plan, plan + out.count}, .out = out, .context_threads = threads});
+  file()->read_sorted({.wants = {plan, plan + out.count}, .out = out, .context_threads = threads});
   rows_ += out.count;
 }
 
 void Tiers::preload(Context& ctx, const Ids& ids) const {
   constexpr int64_t kChunkBytes = 32 << 20;
-  require(has_host_cache_ || device_cache_, "the store has no cache to preload");
-  require(!device_cache_ || device_cache_->device() == ctx.device(),
-          "preloading a GPU cache needs a context on its GPU");
-  const int64_t row_bytes = layout().row_bytes();
-  const std::span<io::Want> all = io::list_wants(ctx.scratch(), ids, layout().rows());
-  const int64_t wanted =
-      row_bytes == 0 ? 0 : std::min(ids.count, std::max(host_capacity_, device_capacity_));
-  for (int64_t first = 0, end = 0; first < wanted; first = end) {
-    // A chunk ends where the smaller cache is full.
-    const int64_t smaller_capacity = std::min(host_capacity_, device_capacity_);
-    end = std::min({first + ceil_div(kChunkBytes, row_bytes), wanted,
-                    first < smaller_capacity ? smaller_capacity : wanted});
-    const Arena::Scope scope(ctx.scratch());
-    const RowRead read{.wants = all.subspan(first, end - first),
-                       .out = take_packed(ctx.scratch(), end - first, row_bytes, GB_MEMORY_HOST),
-                       .context_threads = ctx.threads()};
-    for (io::Want& want : read.wants) want.position -= first;
-    file_.read(ctx.scratch(), read);
-    if (first < host_capacity_) {
-      host_cache().admit(ctx.threads(), ctx.scratch(), read.wants, read.out, true);
+  require(host_shape_ || gpu_cache_, "the store has no cache to preload");
+  for (const gb_device device :
+       {source_->device(), gpu_cache_ ? gpu_cache_->device() : GB_DEVICE_CPU}) {
+    require(device == GB_DEVICE_CPU || device == ctx.device(),
+            "preloading a GPU cache, or from a GPU, needs a context on its GPU");
+  }
+  check_rows(ctx, *this, ids);
+  const std::array caches = {host_cache(), gpu_cache_ ? &*gpu_cache_ : nullptr};
+  int64_t wanted = 0;
+  for (const RowCache* cache : caches) {
+    if (cache != nullptr) wanted = std::max(wanted, std::min(ids.count, cache->capacity()));
+  }
+  const Outlook outlook{.preload = static_cast<uint8_t>(1 + preloads_++ % UINT8_MAX)};
+  const int64_t step = ceil_div(kChunkBytes, std::max<int64_t>(layout().row_bytes(), 64));
+  const Backend host = Backend::host_of(ctx);
+  for (int64_t first = 0; first < wanted; first += step) {
+    const Arena::Scope on_host(host.scratch());
+    const Arena::Scope on_gpu(Backend(ctx).scratch());
+    const int64_t count = std::min(step, wanted - first);
+    const Fetch fetch{{ids.slice(first, count)}, host.take_rows(count, layout().row_bytes())};
+    source_->read(ctx, {&fetch, 1}, {});
+    for (RowCache* cache : caches) {
+      if (cache == nullptr || first >= cache->capacity()) continue;
+      cache->admit(ctx, {ids.slice(first, std::min(count, cache->capacity() - first))}, fetch.out,
+                   outlook);
     }
-    if (first >= device_capacity_) continue;
-    const Arena::Scope device_scope(ctx.gpu().scratch());
-    const Rows uploaded =
-        take_packed(ctx.gpu().scratch(), end - first, row_bytes, GB_MEMORY_DEVICE);
-    Backend(ctx).copy(read.out, uploaded);
-    device_cache_->admit(ctx, read.wants, layout().rows(), uploaded, true);
+    check_interrupt();
   }
 }
 

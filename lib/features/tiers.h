@@ -1,26 +1,26 @@
-// A file of rows behind its caches, if it has any: the GPU's first, then the host's.
+// A source of rows behind its caches, if it has any, which is a source in its turn: the GPU's
+// first, then the host's.
 #pragma once
 
-#include "features/device_cache.h"
-#include "features/host_cache.h"
+#include "features/row_cache.h"
 #include "features/row_file.h"
+#include "features/row_source.h"
 
 namespace gb::features {
 
-class Tiers {
+class Tiers : public RowSource {
  public:
-  Tiers(const std::string& path, const gb_store_options& options);
+  Tiers(std::shared_ptr<const RowSource> source, const gb_store_options& options);
 
-  const io::RowLayout& layout() const { return file_.layout(); }
-  gb_store_stats stats() const;
+  const io::RowLayout& layout() const override { return source_->layout(); }
+  gb_store_stats stats() const override;
+  gb_device device() const override { return source_->device(); }
+  bool gains_from_outlook(gb_device reader) const override;
+  const RowFile* file() const override { return source_->file(); }
 
-  // Whether a read into `out` looks its ids up on the context's GPU, and so takes them there too.
-  bool looks_up_on_device(const Context& ctx, const Rows& out) const;
-
-  // `out` is in host memory or on the context's GPU.
-  void read(Context& ctx, const Ids& ids, const Rows& out,
-            const std::atomic<bool>* cancelled = nullptr) const;
-  // Consecutive rows into host memory, past the caches: a scan would only flush them.
+  Origins read(Context& ctx, std::span<const Fetch> fetches,
+               const ReadOptions& options) const override;
+  // Consecutive rows of its file into host memory, past the caches: a scan would only flush them.
   void read_range(int threads, int64_t first, const Rows& out, io::Want* plan) const;
   // Each cache takes the first ids that fit it. They are in host memory.
   void preload(Context& ctx, const Ids& ids) const;
@@ -28,22 +28,20 @@ class Tiers {
  private:
   struct LazyHostCache {
     std::once_flag made;
-    std::optional<HostCache> cache;
+    std::optional<RowCache> cache;
   };
 
-  int64_t rows_in(int64_t bytes, const char* option) const;
-  HostCache& host_cache() const;
-  void read_to_host(Context& ctx, RowRead read) const;
-  void read_to_device(Context& ctx, RowRead read) const;
+  RowCache::Shape shape_for(int64_t bytes, const char* option) const;
+  RowCache* host_cache() const;
 
-  RowFile file_;
-  int64_t host_capacity_;
-  int64_t device_capacity_;
-  bool has_host_cache_;
-  // A forked child starts with an empty one: a lock of its parent's may be held for ever.
+  std::shared_ptr<const RowSource> source_;
+  std::optional<RowCache::Shape> host_shape_;
+  std::string shared_name_;  // empty unless processes share the host cache
+  // A forked child makes its own: a lock of its parent's may be held for ever.
   mutable PerProcess<LazyHostCache> host_cache_;
-  mutable std::optional<DeviceCache> device_cache_;
+  mutable std::optional<RowCache> gpu_cache_;
   mutable std::atomic<int64_t> rows_ = 0;
+  mutable std::atomic<unsigned> preloads_ = 0;
 };
 
 }  // namespace gb::features

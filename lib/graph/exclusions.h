@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/csc.h"
-#include "graph/key_table.h"
+#include "runtime/key_table.h"
 
 namespace gb::graph {
 

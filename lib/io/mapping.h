@@ -13,6 +13,8 @@ class Mapping {
   static Mapping of_file(const File& file, int64_t bytes);
   // Empty, with errno set, where the system refuses.
   static Mapping of_file_if_possible(const File& file, int64_t bytes);
+  // Of a file that is open for writing.
+  static Mapping writable(int fd, int64_t bytes);
   // Memory for reads in flight. A forked child does not get it, so that a copy-on-write cannot
   // part this process from a page that the disk is filling.
   static Mapping for_transfers(int64_t bytes);
@@ -25,6 +27,9 @@ class Mapping {
     return *this;
   }
   ~Mapping();
+
+  // Reads all of a file's mapping into the page cache, in order. It can be interrupted.
+  void populate() const;
 
   char* data() const { return data_; }
   int64_t bytes() const { return bytes_; }

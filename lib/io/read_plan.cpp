@@ -6,12 +6,6 @@
 
 namespace gb::io {
 
-std::span<Want> list_wants(Arena& scratch, const Ids& ids, int64_t rows) {
-  Want* wants = scratch.take<Want>(ids.count);
-  for (int64_t i = 0; i < ids.count; ++i) wants[i] = {checked_row(ids, i, rows), i};
-  return {wants, static_cast<size_t>(ids.count)};
-}
-
 std::span<Want> sort_by_row(Arena& scratch, std::span<Want> wants, int64_t rows) {
   constexpr int kDigitBits = 11;
   constexpr size_t kDigits = 1 << kDigitBits;

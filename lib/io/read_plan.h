@@ -20,9 +20,6 @@ inline int64_t checked_row(const Ids& ids, int64_t i, int64_t rows) {
   return ids[i];
 }
 
-// Copies the ids into scratch memory, checking each against `rows`.
-std::span<Want> list_wants(Arena& scratch, const Ids& ids, int64_t rows);
-
 // Returns the wants ordered by row, in their own memory or in scratch. Their own keeps them all.
 std::span<Want> sort_by_row(Arena& scratch, std::span<Want> wants, int64_t rows);
 

@@ -2,12 +2,12 @@
 
 namespace gb::loader {
 
-Contexts::Contexts(const Recipe& recipe, std::atomic<bool>& running) {
+Contexts::Contexts(const Recipe& recipe, int threads, std::atomic<bool>& running) {
   const gb_interrupt_check stopped = [](void* flag) -> int32_t {
     return *static_cast<std::atomic<bool>*>(flag) ? 0 : 1;
   };
   const auto set_up = [&](Context& ctx) {
-    ctx.set_threads(recipe.threads);
+    ctx.set_threads(threads);
     ctx.set_scratch_limit(recipe.scratch_limit);
     ctx.set_interrupt({stopped, &running});
   };

@@ -12,7 +12,7 @@ namespace gb::loader {
 // ends early once `running` is false.
 class Contexts {
  public:
-  Contexts(const Recipe& recipe, std::atomic<bool>& running);
+  Contexts(const Recipe& recipe, int threads, std::atomic<bool>& running);
 
   Backend on(gb_device device) { return device == GB_DEVICE_CPU ? cpu_ : gpu_->context; }
 

@@ -1,48 +1,50 @@
 #include "loader/fetch_stage.h"
 
-#include "features/gather.h"
-#include "runtime/dtype.h"
-
 namespace gb::loader {
 
-void FetchStage::fetch(const Feature& feature, const Ids& ids, const Rows& out) {
-  const Contexts::Scope scope(contexts_);
-  const Backend near = contexts_.on(recipe_.device);
-  if (feature.store != nullptr) {
-    const bool on_device = feature.store->looks_up_on_device(near.context(), out);
-    return feature.store->read(near.context(), on_device ? ids : as_ids(near.on_host(ids.rows())),
-                               out);
-  }
-  const Rows& table = feature.table;
-  if (near.on_gpu() && table.memory == GB_MEMORY_HOST) {  // A GPU cannot read a pageable table.
-    const Rows rows = staged_rows_.rows(GB_MEMORY_PINNED, recipe_.gpu, out.count, out.row_bytes);
-    features::gather(contexts_.on(GB_DEVICE_CPU), table, as_ids(near.on_host(ids.rows())), rows);
-    near.copy(rows, out);
-  } else if (!near.on_gpu() && table.memory == GB_MEMORY_DEVICE) {
-    const Backend gpu = contexts_.on(recipe_.gpu);
-    const Rows rows = gpu.take_rows(out.count, out.row_bytes);
-    features::gather(gpu, table, as_ids(gpu.within_reach(ids.rows())), rows);
-    gpu.copy(rows, out);
-    gpu.wait();
-  } else {
-    features::gather(near, table, ids, out);
-  }
-  near.wait();
+Ids FetchStage::ids_for(const Feature& feature, const gb_batch& batch) const {
+  const gb_array& ids = feature.per_edge ? batch.info.edge_ids : batch.info.nodes;
+  return {ids.data, ids.rows, describe(ids.dtype).size,
+          recipe_.device == GB_DEVICE_CPU ? GB_MEMORY_HOST : GB_MEMORY_DEVICE};
 }
 
-void FetchStage::run(gb_batch& batch) {
-  const gb_device device = recipe_.device;
-  batch.feature_rows.resize(recipe_.features.size());
+void FetchStage::reserve(gb_batch& batch) {
   batch.features.clear();
   for (const Feature& feature : recipe_.features) {
-    const gb_array& ids = feature.per_edge ? batch.info.edge_ids : batch.info.nodes;
-    const Rows out = batch.feature_rows[batch.features.size()].on(
-        device, ids.rows, feature.cols * describe(feature.dtype).size);
-    fetch(feature, {ids.data, ids.rows, describe(ids.dtype).size, out.memory}, out);
-    batch.features.push_back({out.data, out.count, feature.cols, 0, feature.dtype, device});
+    const io::RowLayout& layout = feature.store->layout();
+    const Rows rows = batch.arrays[kFirstFeature + batch.features.size()].rows(
+        ids_for(feature, batch).count, layout.row_bytes());
+    batch.features.push_back({rows.data, rows.count, layout.cols, 0, layout.dtype, recipe_.device});
   }
   batch.info.features = batch.features.data();
   batch.info.num_features = static_cast<int32_t>(batch.features.size());
+}
+
+features::Origins FetchStage::run(std::span<gb_batch* const> batches,
+                                  std::span<gb_batch* const> coming) {
+  const Contexts::Scope scope(contexts_);
+  features::Origins origins;
+  for (size_t f = 0; f < recipe_.features.size(); ++f) {
+    const Feature& feature = recipe_.features[f];
+    const int64_t row_bytes = feature.store->layout().row_bytes();
+    Context& ctx = contexts_.on(std::max(recipe_.device, feature.store->device())).context();
+    std::vector<features::Fetch> fetches;
+    for (const gb_batch* batch : batches) {
+      const gb_array& out = batch->features[f];
+      fetches.push_back(
+          {{ids_for(feature, *batch)},
+           {static_cast<char*>(out.data), out.rows, row_bytes, row_bytes, recipe_.batch_memory()}});
+      // A graph's own edge ids may be any numbers. All others are below the store's checked size.
+      if (feature.per_edge && recipe_.sampling.graph.edge_ids.present()) {
+        check_rows(ctx, *feature.store, fetches.back().wanted.rows);
+      }
+    }
+    std::vector<Ids> ids;
+    for (const gb_batch* batch : coming) ids.push_back(ids_for(feature, *batch));
+    origins += feature.store->read(ctx, fetches, {ids});
+  }
+  contexts_.on(recipe_.gpu).wait();
+  return origins;
 }
 
 }  // namespace gb::loader

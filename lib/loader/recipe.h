@@ -4,18 +4,16 @@
 #include <algorithm>
 #include <vector>
 
-#include "features/store.h"
+#include "features/row_source.h"
 #include "gbcore/loader.h"
 #include "graph/sample_job.h"
 
 namespace gb::loader {
 
 struct Feature {
-  const features::Store* store;  // or else `table`
-  Rows table;
+  const features::RowSource* store;
+  std::unique_ptr<features::RowSource> own_store;  // for a table
   bool per_edge;
-  int64_t cols;
-  gb_dtype dtype;
 };
 
 struct NodeWeights {
@@ -61,9 +59,16 @@ struct Recipe {
   gb_device sampling_device = GB_DEVICE_CPU;
   gb_device device = GB_DEVICE_CPU;  // of the batches
   gb_device gpu = GB_DEVICE_CPU;     // the one that any part uses
+  gb_device pinned_for = GB_DEVICE_CPU;
+  bool any_stream = false;
   int prefetch = 1;
   int threads = 1;
   int64_t scratch_limit = 0;
+
+  gb_memory batch_memory() const {
+    if (device != GB_DEVICE_CPU) return GB_MEMORY_DEVICE;
+    return pinned_for != GB_DEVICE_CPU ? GB_MEMORY_PINNED : GB_MEMORY_HOST;
+  }
 
   int64_t seeds_per_rank() const {
     const int64_t all = std::ssize(seeds);

@@ -13,21 +13,31 @@ Ids host_ids(const std::vector<int64_t>& values) {
 
 }  // namespace
 
-Ids SampleStage::vector_of(Reusable& memory, int64_t count, int width) const {
-  return as_ids(memory.on(recipe_.sampling_device, count, width));
+SampleStage::SampleStage(const Recipe& recipe, int threads, std::atomic<bool>& running)
+    : recipe_(recipe),
+      contexts_(recipe, threads, running),
+      sampler_(contexts_.on(recipe.sampling_device)),
+      destinations_(sampler_.memory(), recipe.sampling_device) {
+  for (size_t kind = 0; kind < kFirstFeature; ++kind)
+    arrays_.emplace_back(sampler_.memory(), recipe.sampling_device);
 }
 
-void SampleStage::allocate_edges(SampleArrays& arrays, int64_t edges) {
-  out_.sources = vector_of(arrays.edges, 2 * edges).slice(0, edges);
-  out_.destinations = vector_of(destinations_, edges);
-  out_.edge_ids = vector_of(arrays.edge_ids, edges);
+Ids SampleStage::vector_of(gb_batch& batch, Kind kind, int64_t count, int width) {
+  const bool in_batch = recipe_.sampling_device == recipe_.device;
+  return as_ids(in_batch ? batch.arrays[kind].rows(count, width)
+                         : arrays_[kind].rows(count, width));
 }
 
-ResultSize SampleStage::sample(const Seeds& seeds, Random random, SampleArrays& arrays,
-                               gb_batch& batch) {
+void SampleStage::allocate_edges(gb_batch& batch, int64_t edges) {
+  out_.sources = vector_of(batch, kEdges, 2 * edges).slice(0, edges);
+  out_.destinations = as_ids(destinations_.rows(edges, sizeof(int64_t)));
+  out_.edge_ids = vector_of(batch, kEdgeIds, edges);
+}
+
+ResultSize SampleStage::sample(const Seeds& seeds, Random random, gb_batch& batch) {
   const Arena::Scope scope(sampler_.scratch());
   const auto placed = [&](const std::vector<int64_t>& ids) {
-    return as_ids(sampler_.within_reach(host_ids(ids).rows()));
+    return sampler_.local(host_ids(ids));
   };
   graph::SampleJob job = recipe_.sampling;
   job.seeds = placed(seeds.nodes);
@@ -38,10 +48,10 @@ ResultSize SampleStage::sample(const Seeds& seeds, Random random, SampleArrays& 
   batch.nodes_per_hop.resize(job.hops.size() + 1);
   batch.edges_per_hop.resize(job.hops.size() + 1);
   const auto allocate = [&](const ResultSize& room) {
-    out_.nodes = vector_of(arrays.nodes, room.nodes, job.graph.indices.width);
-    if (job.keys.disjoint) out_.trees = vector_of(arrays.trees, room.nodes);
-    out_.indptr = vector_of(arrays.indptr, room.offsets);
-    allocate_edges(arrays, room.edges);
+    out_.nodes = vector_of(batch, kNodes, room.nodes, job.graph.indices.width);
+    if (job.keys.disjoint) out_.trees = vector_of(batch, kTrees, room.nodes);
+    out_.indptr = vector_of(batch, kIndptr, room.offsets);
+    allocate_edges(batch, room.edges);
   };
   return fit_result(sampler_, graph::sample_hint(job), allocate, [&](const ResultSize&) {
     job.out = out_;
@@ -51,10 +61,10 @@ ResultSize SampleStage::sample(const Seeds& seeds, Random random, SampleArrays& 
   });
 }
 
-ResultSize SampleStage::induce(int64_t nodes, SampleArrays& arrays) {
+ResultSize SampleStage::induce(int64_t nodes, gb_batch& batch) {
   const graph::Csc& csc = recipe_.sampling.graph;
-  out_.indptr = vector_of(arrays.indptr, nodes + 1);
-  const auto allocate = [&](const ResultSize& room) { allocate_edges(arrays, room.edges); };
+  out_.indptr = vector_of(batch, kIndptr, nodes + 1);
+  const auto allocate = [&](const ResultSize& room) { allocate_edges(batch, room.edges); };
   const auto run = [&](const ResultSize& room) {
     const graph::CscOutput out{out_.indptr, out_.sources, out_.edge_ids, room.edges};
     return ResultSize{.edges = graph::subgraph(sampler_, csc, out_.nodes.slice(0, nodes), out)};
@@ -68,29 +78,29 @@ ResultSize SampleStage::induce(int64_t nodes, SampleArrays& arrays) {
 void SampleStage::deliver(const Seeds& seeds, const ResultSize& size, gb_batch& batch) {
   const gb_device device = recipe_.device;
   const Backend copier = contexts_.on(std::max(recipe_.sampling_device, device));
-  const auto vector = [&](Reusable& memory, const Ids& ids, int64_t count) -> gb_array {
+  const auto vector = [&](Kind kind, const Ids& ids, int64_t count) -> gb_array {
     if (!ids.present()) return {};
-    const Rows to = memory.on(device, count, ids.width);
+    const Rows to = batch.arrays[kind].rows(count, ids.width);
     if (to.data != ids.data) copier.copy(ids.slice(0, count).rows(), to);
     return {to.data, count, 1, 0, ids.wide() ? GB_INT64 : GB_INT32, device};
   };
-  const auto two_rows = [&](Reusable& memory, const Ids& first, const Ids& second, int64_t count) {
-    const Rows to = memory.on(device, 2 * count, sizeof(int64_t));
+  const auto two_rows = [&](Kind kind, const Ids& first, const Ids& second, int64_t count) {
+    const Rows to = batch.arrays[kind].rows(2 * count, sizeof(int64_t));
     if (to.data != first.data) copier.copy(first.slice(0, count).rows(), to.slice(0, count));
     copier.copy(second.slice(0, count).rows(), to.slice(count, count));
     return gb_array{to.data, 2, count, 0, GB_INT64, device};
   };
   gb_batch_info& info = batch.info;
-  info.input_ids = vector(batch.input_ids, host_ids(seeds.positions), std::ssize(seeds.positions));
-  info.nodes = vector(batch.sample.nodes, out_.nodes, size.nodes);
-  info.trees = vector(batch.sample.trees, out_.trees, size.nodes);
-  info.edge_ids = vector(batch.sample.edge_ids, out_.edge_ids, size.edges);
-  info.indptr = vector(batch.sample.indptr, out_.indptr, size.offsets);
-  info.edges = two_rows(batch.sample.edges, out_.sources, out_.destinations, size.edges);
+  info.input_ids = vector(kInputIds, host_ids(seeds.positions), std::ssize(seeds.positions));
+  info.nodes = vector(kNodes, out_.nodes, size.nodes);
+  info.trees = vector(kTrees, out_.trees, size.nodes);
+  info.edge_ids = vector(kEdgeIds, out_.edge_ids, size.edges);
+  info.indptr = vector(kIndptr, out_.indptr, size.offsets);
+  info.edges = two_rows(kEdges, out_.sources, out_.destinations, size.edges);
   if (recipe_.of_pairs) {
     const Ids ends = host_ids(seeds.pairs);
     const int64_t pairs = ends.count / 2;
-    info.pairs = two_rows(batch.pairs, ends, ends.slice(pairs, pairs), pairs);
+    info.pairs = two_rows(kPairs, ends, ends.slice(pairs, pairs), pairs);
   }
   copier.wait();
 }
@@ -98,9 +108,8 @@ void SampleStage::deliver(const Seeds& seeds, const ResultSize& size, gb_batch& 
 void SampleStage::run(int64_t epoch, int64_t number, gb_batch& batch) {
   const Contexts::Scope scope(contexts_);
   const Seeds seeds = choose_seeds(sampler_, recipe_, epoch, number);
-  SampleArrays& arrays = recipe_.sampling_device == recipe_.device ? batch.sample : arrays_;
-  ResultSize size = sample(seeds, recipe_.random(epoch, number).at(1), arrays, batch);
-  if (recipe_.induced) size = induce(size.nodes, arrays);
+  ResultSize size = sample(seeds, recipe_.random(epoch, number).at(1), batch);
+  if (recipe_.induced) size = induce(size.nodes, batch);
   batch.info = {.epoch = epoch,
                 .number = number,
                 .nodes_per_hop = batch.nodes_per_hop.data(),

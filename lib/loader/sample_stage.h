@@ -9,24 +9,22 @@ namespace gb::loader {
 
 class SampleStage {
  public:
-  SampleStage(const Recipe& recipe, std::atomic<bool>& running)
-      : recipe_(recipe),
-        contexts_(recipe, running),
-        sampler_(contexts_.on(recipe.sampling_device)) {}
+  SampleStage(const Recipe& recipe, int threads, std::atomic<bool>& running);
 
   void run(int64_t epoch, int64_t number, gb_batch& batch);
 
  private:
-  ResultSize sample(const Seeds& seeds, Random random, SampleArrays& arrays, gb_batch& batch);
-  ResultSize induce(int64_t nodes, SampleArrays& arrays);
-  void allocate_edges(SampleArrays& arrays, int64_t edges);
-  Ids vector_of(Reusable& memory, int64_t count, int width = sizeof(int64_t)) const;
+  ResultSize sample(const Seeds& seeds, Random random, gb_batch& batch);
+  ResultSize induce(int64_t nodes, gb_batch& batch);
+  void allocate_edges(gb_batch& batch, int64_t edges);
+  Ids vector_of(gb_batch& batch, Kind kind, int64_t count, int width = sizeof(int64_t));
   void deliver(const Seeds& seeds, const ResultSize& size, gb_batch& batch);
 
   const Recipe& recipe_;
   Contexts contexts_;
   Backend sampler_;
-  SampleArrays arrays_;  // for samples that are made on another device than their batches
+  std::vector<Reusable> arrays_;  // by kind, for samples made on another device than their batches
+  // The array of kind kEdges starts with the sources, and gets these behind them.
   Reusable destinations_;
   graph::SampleOutput out_;
 };

@@ -1,5 +1,5 @@
-// Relaxed atomics on plain memory, for code that both back ends compile. Each returns the old
-// value.
+// Relaxed atomics on plain memory, for code that both back ends compile. Those that read and
+// write return the old value.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +11,29 @@ namespace gb {
 
 // NOLINTBEGIN(readability-non-const-parameter): the builtins write through these pointers.
 
-GB_HD uint64_t atomic_compare_exchange(uint64_t* word, uint64_t expected, uint64_t desired) {
+template <class Word>
+GB_HD Word atomic_load(const Word* word) {
 #ifdef __CUDA_ARCH__
-  return atomicCAS(reinterpret_cast<unsigned long long*>(word), expected, desired);
+  return *word;
+#else
+  return __atomic_load_n(word, __ATOMIC_RELAXED);
+#endif
+}
+
+template <class Word>
+GB_HD void atomic_store(Word* word, std::type_identity_t<Word> value) {
+#ifdef __CUDA_ARCH__
+  *word = value;
+#else
+  __atomic_store_n(word, value, __ATOMIC_RELAXED);
+#endif
+}
+
+template <class Word>
+GB_HD Word atomic_compare_exchange(Word* word, Word expected, Word desired) {
+#ifdef __CUDA_ARCH__
+  using Native = std::conditional_t<sizeof(Word) == 8, unsigned long long, unsigned>;
+  return atomicCAS(reinterpret_cast<Native*>(word), expected, desired);
 #else
   __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return expected;

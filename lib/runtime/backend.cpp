@@ -18,13 +18,18 @@ void fill(Context&, void* data, int byte, int64_t bytes) {
 
 void move_rows(Context& ctx, const Rows& from, const Ids& from_index, const Rows& to,
                const Ids& to_index, int64_t count) {
-  parallel_for(ctx.threads(), count, ceil_div(4 << 20, from.row_bytes + 64),
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i) {
-                   std::memcpy(to.row(to_index.or_position(i)), from.row(from_index.or_position(i)),
-                               from.row_bytes);
-                 }
-               });
+  constexpr int64_t kTaskBytes = 256 << 10;
+  constexpr int64_t kAhead = 8;
+  const int64_t grain = larger(ceil_div(kTaskBytes, from.row_bytes + 64),
+                               ceil_div(count, int64_t{8} * ctx.threads()));
+  parallel_for(ctx.threads(), count, grain, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      if (i + kAhead < end)
+        prefetch_row(from.row(from_index.or_position(i + kAhead)), from.row_bytes);
+      std::memcpy(to.row(to_index.or_position(i)), from.row(from_index.or_position(i)),
+                  from.row_bytes);
+    }
+  });
 }
 
 void exclusive_sum(Context& ctx, int64_t* sizes, int64_t count) {
@@ -85,9 +90,15 @@ Rows Backend::on_host(const Rows& rows) const {
   if (rows.memory == GB_MEMORY_HOST) return rows;
   const Rows twin{ctx_.scratch().take<char>(checked_bytes(rows.count, rows.row_bytes)), rows.count,
                   rows.row_bytes, rows.row_bytes};
-  copy(rows, twin);
-  wait();
+  const Backend owner(ctx_);
+  owner.copy(rows, twin);
+  owner.wait();
   return twin;
+}
+
+Ids Backend::local(const Ids& ids) const {
+  if (!ids.present() || ids.count == 0) return ids;
+  return as_ids(on_gpu() ? within_reach(ids.rows()) : on_host(ids.rows()));
 }
 
 void Backend::move_rows(const Rows& from, const Ids& from_index, const Rows& to,

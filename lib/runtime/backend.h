@@ -13,10 +13,17 @@ namespace gb {
 
 class Backend {
  public:
-  Backend(Context& ctx) : ctx_(ctx) {}
+  Backend(Context& ctx) : ctx_(ctx), on_gpu_(ctx.on_gpu()) {}
+
+  // The context's threads, also if it has a GPU.
+  static Backend host_of(Context& ctx) {
+    Backend host(ctx);
+    host.on_gpu_ = false;
+    return host;
+  }
 
   Context& context() const { return ctx_; }
-  bool on_gpu() const { return ctx_.on_gpu(); }
+  bool on_gpu() const { return on_gpu_; }
 
   // For an operation with a version for each: on_cpu(Context&, ...) or on_cuda(Gpu&, ...).
   template <class OnCpu, class OnCuda, class... Args>
@@ -70,6 +77,13 @@ class Backend {
     return placed;
   }
   template <class T>
+  T download(const T* value) const {
+    T host;
+    copy(value, &host, 1);
+    wait();
+    return host;
+  }
+  template <class T>
   std::vector<T> download(const T* values, int64_t count) const {
     std::vector<T> host(count);
     copy(values, host.data(), count);
@@ -81,6 +95,8 @@ class Backend {
   Rows within_reach(const Rows& rows) const;
   // The rows in place if they are pageable, or else a finished copy in the host's scratch memory.
   Rows on_host(const Rows& rows) const;
+  // The one of those two that this back end reads. An absent vector stays absent.
+  Ids local(const Ids& ids) const;
 
   // to[to_index[i]] = from[from_index[i]]; an absent index stands for i.
   void move_rows(const Rows& from, const Ids& from_index, const Rows& to, const Ids& to_index,
@@ -97,8 +113,14 @@ class Backend {
   }
 
   Context& ctx_;
+  bool on_gpu_;
 };
 
 void copy_on_host(int threads, const Rows& from, const Rows& to);
+
+// Starts fetching the front of a row; the hardware follows the rest of a long one.
+inline void prefetch_row(const char* row, int64_t bytes) {
+  for (int64_t at = 0; at < smaller<int64_t>(bytes, 512); at += 64) __builtin_prefetch(row + at);
+}
 
 }  // namespace gb

@@ -64,6 +64,20 @@ class CallScope {
   bool forget_scratch_ = false;
 };
 
+// For a lock over memory that other streams use too: when this ends, also by an exception, the
+// context's GPU has finished.
+class Settled {
+ public:
+  explicit Settled(Context& ctx) : ctx_(ctx) {}
+  Settled(const Settled&) = delete;
+  ~Settled() {
+    if (ctx_.on_gpu()) ctx_.gpu().abandon_call();
+  }
+
+ private:
+  Context& ctx_;
+};
+
 // A context for background work, with a stream of its own. Its device must be current.
 struct SideContext {
   explicit SideContext(gb_device device)

@@ -40,8 +40,6 @@ struct TileStatus {
 struct Counts {
   int64_t edges;
   int64_t nodes;
-  int64_t cache_misses;
-  int64_t cache_rows_added;
   int64_t plain_scans;
   int64_t doubtful_queries;
 };

@@ -218,6 +218,7 @@ def open_dataset(
     engine: str | None = None,
     threads: int | None = None,
     cache_bytes: int = 0,
+    shared_cache: bool | None = None,
     gpu_cache_bytes: int = 0,
     gpu_cache_device: DeviceLike = "cuda",
     queue_depth: int | None = None,

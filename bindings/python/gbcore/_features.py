@@ -1,19 +1,20 @@
-"""Feature rows from files."""
+"""Feature rows from files and arrays, behind caches."""
 
 import math
 import numbers
 import os
+import sys
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from . import _capi as c
 from ._archives import Member, find_member
-from ._call import Call, ids_of, moved, output_of
+from ._call import Call, ids_of, moved, output_of, view_of
 from ._context import MAX_THREADS, WAIT_SLICE_MS, Handle, context
 from ._errors import (
     ArgumentError,
@@ -28,10 +29,11 @@ from ._errors import (
 )
 from ._fixed import FixedOptions, passed_to
 from ._frameworks import View
-from ._pickling import Stamp, replaced, stamp_of, unchanged
+from ._pickling import Stamp, picklable, replaced, stamp_of, unchanged
 from ._types import (
     CPU,
     DTYPE_NAMES,
+    DTYPE_SIZES,
     NUMPY_DTYPES,
     ArrayLike,
     DeviceLike,
@@ -46,7 +48,8 @@ from ._types import (
 _ENGINES = {"io_uring": c.GB_ENGINE_IO_URING, "pread": c.GB_ENGINE_PREAD, "mmap": c.GB_ENGINE_MMAP}
 _DIRECT = {None: c.GB_AUTO, True: c.GB_YES, False: c.GB_NO}
 TUNING_OPTIONS = (
-    "direct engine threads cache_bytes gpu_cache_bytes gpu_cache_device queue_depth merge_gap"
+    "direct engine threads cache_bytes shared_cache gpu_cache_bytes gpu_cache_device queue_depth "
+    "merge_gap"
 )
 
 
@@ -100,29 +103,67 @@ class PendingRead:
         c.gb_request_cancel(self._handle.pointer)
 
 
-def _identity(path: str, copied: bool) -> tuple[int, ...] | None:
-    """Differs once opening `path` again would not give the rows that an open store gives."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns if copied else 0
+class Source(Protocol):
+    """Where a store's rows come from."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def device(self) -> int:
+        """A GPU that every read must run on, or else CPU."""
+
+    def reduce(self, options: dict[str, Any]) -> tuple[Any, ...]:
+        """How a store with these options is pickled."""
+
+
+class _File:
+    device = CPU
+
+    def __init__(self, path: str, copied: bool) -> None:
+        self.name = repr(path)
+        self._path = path
+        self._copied = copied  # whether the store reads an unpacked copy of the file
+        self._opened = self._identity()
+
+    def _identity(self) -> tuple[int, ...] | None:
+        """Differs once opening the path again would not give the rows that the store gives."""
+        try:
+            file = os.stat(self._path)
+        except OSError:
+            return None
+        return file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns if self._copied else 0
+
+    def reduce(self, options: dict[str, Any]) -> tuple[Any, ...]:
+        stamp = stamp_of(self._path)
+        if self._identity() != self._opened:
+            raise replaced(self._path, "opened")
+        return _reopen, (self._path, options, stamp)
+
+
+@dataclass(frozen=True)
+class _Borrowed:
+    """An array, or another store."""
+
+    rows: "View | FeatureStore"
+    name: str
+    device: int
+
+    def reduce(self, options: dict[str, Any]) -> tuple[Any, ...]:
+        rows = picklable(self.rows) if isinstance(self.rows, View) else self.rows
+        return _open_with, (rows, options)
 
 
 class FeatureStore(FixedOptions):
-    """The rows of a file, read by id. `open_features` makes one."""
+    """Rows that are read by id, through any caches. `open_features` makes one."""
 
     _FIXED = passed_to("open_features", TUNING_OPTIONS)
 
-    def __init__(
-        self, handle: Handle, path: str, options: dict[str, Any], cache_device: int, copied: bool
-    ) -> None:
-        self._copied = copied  # whether it reads an unpacked copy of the file
-        self._identity = _identity(path, copied)
-        self._cache_device = cache_device
+    def __init__(self, handle: Handle, source: Source, options: dict[str, Any]) -> None:
         self._handle = handle
-        self._path = path
-        self._options = options
+        self._source = source
+        self._options = options  # as given to open_features
+        wants_gpu = options.get("gpu_cache_bytes")
+        self._cache_device = device_code(options["gpu_cache_device"]) if wants_gpu else CPU
         self._info = info = c.gb_store_info()
         c.gb_store_get_info(handle.pointer, info)
         self._dtype: int = info.dtype
@@ -143,13 +184,10 @@ class FeatureStore(FixedOptions):
         return self._shape[0]
 
     def __repr__(self) -> str:
-        return f"<gbcore.FeatureStore: {self._path!r}, {self.shape} {self.dtype}>"
+        return f"<gbcore.FeatureStore: {self._source.name}, {self.shape} {self.dtype}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        stamp = stamp_of(self._path)
-        if _identity(self._path, self._copied) != self._identity:
-            raise replaced(self._path, "opened")
-        return _reopen, (self._path, self._options, stamp)
+        return self._source.reduce(self._options)
 
     def __getitem__(self, ids: ArrayLike | slice) -> ResultArray:
         """The rows of an array of ids or of a slice, or the row of one id."""
@@ -195,18 +233,20 @@ class FeatureStore(FixedOptions):
                 raise ArgumentError(
                     f"device = {device!r}, but out is on {device_name(rows.device)}"
                 )
-        call = Call(rows, wanted)
+        call = Call(rows, wanted, device=self._source.device)
         return call.ctx, call.ordered(wanted, "ids"), rows
 
     def preload(self, ids: ArrayLike) -> None:
         """Puts into each cache the first of these rows that fit it."""
         wanted = moved(ids_of(ids, "ids"), CPU)
-        c.gb_store_preload(context(self._cache_device), self._handle.pointer, wanted)
+        c.gb_store_preload(
+            context(max(self._cache_device, self._source.device)), self._handle.pointer, wanted
+        )
 
     def stats(self) -> StoreStats:
         stats = c.gb_store_stats()
         c.gb_store_get_stats(self._handle.pointer, stats)
-        engine = next(name for name, code in _ENGINES.items() if code == stats.engine)
+        engine = next((name for name, code in _ENGINES.items() if code == stats.engine), "none")
         counts = {field.name: getattr(stats, field.name) for field in fields(StoreStats)}
         counts.update(engine=engine, direct=bool(stats.direct))
         return StoreStats(**counts)
@@ -216,13 +256,14 @@ Table: TypeAlias = FeatureStore | ArrayLike
 
 
 def open_features(
-    path: PathLike,
+    path: PathLike | Table,
     *,
     name: str | None = None,
     direct: bool | None = None,
     engine: str | None = None,
     threads: int | None = None,
     cache_bytes: int = 0,
+    shared_cache: bool | None = None,
     gpu_cache_bytes: int = 0,
     gpu_cache_device: DeviceLike = "cuda",
     queue_depth: int | None = None,
@@ -233,26 +274,25 @@ def open_features(
     row_stride: int | None = None,
 ) -> FeatureStore:
     """Opens an .npy, .fvecs, .bvecs, .ivecs, .fbin, .u8bin, .i8bin or .ibin file, the member `name`
-    of an .npz or safetensors file, or raw rows.
+    of an .npz or safetensors file, or raw rows. Or it borrows an array or another store, to put
+    caches in front of it; an array must not change afterwards.
 
     `direct` prefers or forbids O_DIRECT; by default only files too large for memory use it.
     `engine` is "io_uring", "pread" or "mmap". `threads` and `queue_depth` are per read.
     `cache_bytes` of rows are cached in host memory, and `gpu_cache_bytes` on `gpu_cache_device`.
+    With `shared_cache`, processes that open the same file with the same `cache_bytes` have one host
+    cache. That is the default among ranks, if the cache holds the whole file.
     Rows up to `merge_gap` bytes apart share one read; -1 never merges.
     Raw rows need `dtype` and `shape`, whose first entry may be -1; they start `offset` bytes into
     the file, `row_stride` bytes apart.
     """
     given = {key: value for key, value in locals().items() if key != "path"}
+    if isinstance(path, FeatureStore) or hasattr(path, "shape") or hasattr(path, "__dlpack__"):
+        return _open_borrowed(path, given)
     path = os.fsdecode(encoded_path(path))
-    options = c.gb_store_options()
+    options = cache_options(given)
     options.direct = choice("direct", direct, _DIRECT)
     options.engine = choice("engine", engine, {None: c.GB_ENGINE_AUTO, **_ENGINES})
-    options.cache_bytes = integer("cache_bytes", cache_bytes)
-    options.gpu_cache_bytes = integer("gpu_cache_bytes", gpu_cache_bytes)
-    if gpu_cache_bytes:
-        options.gpu_cache_device = device_code(gpu_cache_device)
-        if options.gpu_cache_device == CPU:
-            raise ArgumentError("gpu_cache_device must be a GPU")
     if threads is not None:
         options.threads = integer("threads", threads, 1, MAX_THREADS)
     if queue_depth is not None:
@@ -264,18 +304,59 @@ def open_features(
 
     if dtype is None and shape is None and offset == 0 and row_stride is None:
         with find_member(path, name) as member:
-            handle = _open_member(member, options, path)
+            handle = _open_member(member, options, path, shared_cache)
     elif dtype is None or not isinstance(shape, Sequence) or name is not None:
         raise ArgumentError("raw rows need a dtype and a shape such as (-1, 128), and no name")
     else:
         axes = tuple(integer("shape", length, -1) for length in shape)
         member = Member(path, integer("offset", offset), 0, dtype_code("the file", dtype), axes)
-        handle = _open_member(member, options, path)
-    store = FeatureStore(
-        handle, os.path.abspath(path), given, options.gpu_cache_device, member.inflated
-    )
+        handle = _open_member(member, options, path, shared_cache)
+    store = FeatureStore(handle, _File(os.path.abspath(path), member.inflated), given)
     _warn_if_slow(path, store._info, member)
     return store
+
+
+def cache_options(given: dict[str, Any]) -> Any:
+    """A gb_store_options with the caches that these arguments of `open_features` ask for."""
+    options = c.gb_store_options()
+    options.cache_bytes = integer("cache_bytes", given["cache_bytes"])
+    options.shared_cache = int(bool(given.get("shared_cache")))
+    options.gpu_cache_bytes = integer("gpu_cache_bytes", given["gpu_cache_bytes"])
+    if options.gpu_cache_bytes:
+        options.gpu_cache_device = device_code(given["gpu_cache_device"])
+        if options.gpu_cache_device == CPU:
+            raise ArgumentError("gpu_cache_device must be a GPU")
+    return options
+
+
+def _open_borrowed(rows: Any, given: dict[str, Any]) -> FeatureStore:
+    for name, value in given.items():
+        if "cache" not in name and value != (open_features.__kwdefaults__ or {})[name]:
+            raise ArgumentError(f"{name} applies only to a file, not to an array or a store")
+    source = c.gb_row_source()
+    if isinstance(rows, FeatureStore):
+        source.store, ctx = rows._handle.pointer, context(rows._source.device)
+        origin = _Borrowed(rows, rows._source.name, rows._source.device)
+    else:
+        source.table = table = view_of(rows, "the array")
+        source.shape = _alive = np.array(table.shape, np.int64).tobytes()
+        source.ndim, ctx = len(table.shape), Call(table).ctx
+        origin = _Borrowed(table, f"an array on {device_name(table.device)}", table.device)
+    arguments = (ctx, source, cache_options(given))
+    handle = Handle(c.gb_store_create, *arguments, free=c.gb_store_free, borrowed=origin)
+    return FeatureStore(handle, origin, given)
+
+
+def _open_with(rows: Table, options: dict[str, Any]) -> FeatureStore:
+    return open_features(rows, **options)
+
+
+def _is_one_of_several_ranks() -> bool:
+    """torchrun says so before there is a process group."""
+    group = sys.modules.get("torch.distributed")
+    if group is not None and group.is_available() and group.is_initialized():
+        return bool(group.get_world_size() > 1)
+    return os.environ.get("LOCAL_WORLD_SIZE", "1") != "1"
 
 
 def _reopen(path: str, options: dict[str, Any], stamp: Stamp | None = None) -> FeatureStore:
@@ -284,7 +365,19 @@ def _reopen(path: str, options: dict[str, Any], stamp: Stamp | None = None) -> F
         return open_features(path, **options)
 
 
-def _open_member(member: Member, options: Any, shown_path: str) -> Handle:
+def _bytes_of_rows(open_it: Callable[[], Handle], options: Any) -> int:
+    """Opens the file without its caches, to look."""
+    caches = options.cache_bytes, options.gpu_cache_bytes
+    options.cache_bytes = options.gpu_cache_bytes = 0
+    handle, info = open_it(), c.gb_store_info()
+    options.cache_bytes, options.gpu_cache_bytes = caches
+    c.gb_store_get_info(handle.pointer, info)
+    return int(info.rows * info.cols * DTYPE_SIZES[info.dtype])
+
+
+def _open_member(
+    member: Member, options: Any, shown_path: str, shared_cache: bool | None
+) -> Handle:
     options.offset = member.offset
     options.length = member.length
     shape = np.array(member.shape, np.int64).tobytes()
@@ -293,8 +386,14 @@ def _open_member(member: Member, options: Any, shown_path: str) -> Handle:
         options.dtype = member.dtype
         options.shape = shape
         options.ndim = len(member.shape)
-    try:
+
+    def open_it() -> Handle:
         return Handle(c.gb_store_open, os.fsencode(member.path), options, free=c.gb_store_free)
+
+    try:
+        if shared_cache is None and options.cache_bytes and _is_one_of_several_ranks():
+            options.shared_cache = int(options.cache_bytes >= _bytes_of_rows(open_it, options))
+        return open_it()
     except FileFormatError as error:
         raise FileFormatError(str(error).replace(member.path, shown_path)) from None
 

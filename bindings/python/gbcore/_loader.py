@@ -56,7 +56,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class LoaderStats:
-    """Totals since the loader was made. `bottleneck` is "sample", "fetch" or "consume"."""
+    """Totals since the loader was made. `bottleneck` is "sample", "fetch" or "consume", and `advice`
+    says what to change about it. The `from_` fields count the bytes of feature rows by where they
+    were found: `from_function` is for the shards of ranks.
+    """
 
     batches: int
     bytes: int
@@ -65,33 +68,43 @@ class LoaderStats:
     consume_seconds: float
     wait_seconds: float
     bottleneck: str
+    from_gpu_cache: int = 0
+    from_gpu_memory: int = 0
+    from_host_cache: int = 0
+    from_host_memory: int = 0
+    from_file: int = 0
+    from_function: int = 0
+    advice: str = ""
 
 
 class _Lent:
-    """Wraps a C batch's memory. It goes back once no array refers to it."""
+    """Wraps a C batch's arrays. Each goes back on its own, once nothing refers to it."""
 
-    def __init__(self, loader: Any, framework: Framework, device: int) -> None:
+    def __init__(self, loader: Any, framework: Framework, gpu: int) -> None:
         """Waits briefly for the next batch. `pointer` is None at the epoch's end."""
-        self._handle = Handle(
-            c.gb_loader_next,
-            loader,
-            WAIT_SLICE_MS,
-            free=c.gb_batch_release,
-            free_arguments=(0 if device == CPU else framework.stream(device),),
-            borrowed=framework.stream_object(device),
-        )
-        self.pointer = self._handle.pointer
+        self._on_stream = (0 if gpu == CPU else framework.stream(gpu),)
+        self._stream = None if gpu == CPU else framework.stream_object(gpu)
+        self._batch = self._handle(c.gb_loader_next, loader, WAIT_SLICE_MS, free=c.gb_batch_release)
+        self._parts: dict[int, Handle] = {}  # by address
         self._framework = framework
+        self.pointer = self._batch.pointer
+
+    def _handle(self, *making: Any, free: Callable[..., None]) -> Handle:
+        return Handle(*making, free=free, free_arguments=self._on_stream, borrowed=self._stream)
 
     def array(self, given: Any, row_shape: tuple[int, ...] | None = ()) -> Any:
         """Without `row_shape`, it has the C array's own columns."""
         if given is None:
             return None
         address, rows, cols, _, dtype, device = given
+        part = self._parts.get(address) or self._handle(
+            c.gb_batch_detach, self.pointer, given, free=c.gb_batch_part_release
+        )
+        self._parts[address] = part
         shape = (rows, cols) if row_shape is None else (rows, *row_shape)
         if device != CPU:
-            return self._framework.adopt(Array(self._handle, address, shape, dtype, device))
-        raw = np.asarray(Memory(self._handle, address, byte_size(shape, dtype)))
+            return self._framework.adopt(Array(part, address, shape, dtype, device))
+        raw = np.asarray(Memory(part, address, byte_size(shape, dtype)))
         return self._framework.from_bytes(raw, shape, dtype).array
 
 
@@ -101,7 +114,8 @@ class Loader(FixedOptions):
     `seeds` are nodes, a bool mask of nodes, or pairs shaped (2, n). `features` and `edge_features`
     map names to stores or arrays. Batches arrive on `device`, by default that of the seeds, and in
     the seeds' framework. Each iteration is the next epoch. `seed`, `replace`, `weights`, `method`,
-    `disjoint` and `exclude` are as in `Graph.sample`.
+    `disjoint` and `exclude` are as in `Graph.sample`. With `pin_memory`, batches for the CPU are
+    made in pinned memory, ready for an asynchronous copy to the current GPU.
 
     `layout="blocks"` samples as `Graph.sample_blocks`, and fills `Batch.blocks`. `induced` gives
     all edges among the sampled nodes. Each pair gets `negatives` uniform pairs that are not edges
@@ -120,7 +134,7 @@ class Loader(FixedOptions):
     _FIXED = passed_to(
         "a new Loader",
         "graph seeds fanouts batch_size features edge_features shuffle drop_last device prefetch "
-        "threads rank world_size layout induced negatives negatives_keep_sources reject_edges "
+        "pin_memory threads rank world_size layout induced negatives negatives_keep_sources reject_edges "
         "negative_src_weights negative_dst_weights exclude_pairs seed replace weights method "
         "disjoint exclude",
         num_neighbors="fanouts",
@@ -150,6 +164,7 @@ class Loader(FixedOptions):
         shuffle: bool = True,
         drop_last: bool = False,
         device: DeviceLike | None = None,
+        pin_memory: bool = False,
         prefetch: int = 2,
         threads: int | None = None,
         rank: int | None = None,
@@ -193,6 +208,11 @@ class Loader(FixedOptions):
         options.pair_dst = ends[1] if len(ends) == 2 else None
         options.device = self._device = like.device if device is None else device_code(device)
         self._framework = like.framework.on(self._device)
+        if pin_memory and self._device == CPU:
+            options.pinned_for = device_code("cuda")
+        options.any_stream = (
+            1  # Tensor.record_stream does nothing for memory that is not PyTorch's.
+        )
         call = Call(graph._home, device=self._device if graph._pinned else CPU)
         settings = Settings(
             call,

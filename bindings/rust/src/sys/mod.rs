@@ -24,9 +24,16 @@ pub type gb_sample_layout = i32;
 pub type gb_exclusion = i32;
 pub type gb_stage = i32;
 pub type gb_interrupt_check = Option<unsafe extern "C" fn(data: *mut c_void) -> i32>;
+pub type gb_read_rows = Option<
+    unsafe extern "C" fn(
+        data: *mut c_void,
+        ids: *const gb_array,
+        out: *const gb_array,
+    ) -> gb_status,
+>;
 pub type Allocate<Output> = Option<unsafe extern "C" fn(out: *mut Output) -> gb_status>;
 
-handles! { gb_context, gb_buffer, gb_graph, gb_store, gb_request, gb_index, gb_loader, gb_batch, }
+handles! { gb_context, gb_buffer, gb_graph, gb_store, gb_request, gb_index, gb_loader, gb_batch, gb_batch_part, }
 
 constants! {
     GB_VERSION_MAJOR = 0, GB_VERSION_MINOR = 1, GB_VERSION_PATCH = 0,
@@ -91,7 +98,11 @@ structs! {
         struct_size: u64, format: gb_format, dtype: gb_dtype, offset: i64, length: i64,
         shape: *const i64, row_stride: i64, ndim: i32, engine: gb_engine, direct: gb_choice,
         threads: i32, merge_gap: i64, queue_depth: i32, gpu_cache_device: gb_device,
-        cache_bytes: i64, gpu_cache_bytes: i64,
+        cache_bytes: i64, gpu_cache_bytes: i64, shared_cache: i32, reserved: i32,
+    }
+    gb_row_source {
+        struct_size: u64, table: gb_array, store: *const gb_store, read: gb_read_rows, read_data: *mut c_void,
+        read_device: gb_device, dtype: gb_dtype, shape: *const i64, ndim: i32, reserved: i32,
     }
     gb_store_info {
         struct_size: u64, rows: i64, cols: i64, dtype: gb_dtype, ndim: i32, shape: *const i64,
@@ -148,7 +159,7 @@ structs! {
         rank: i32, world_size: i32, prefetch: i32, induced: i32, pair_dst: gb_array,
         negatives: f64, negatives_keep_sources: i32, reject_edges: gb_choice,
         exclude: gb_exclusion, threads: i32, negative_src_weights: gb_array,
-        negative_dst_weights: gb_array,
+        negative_dst_weights: gb_array, pinned_for: gb_device, any_stream: i32,
     }
     gb_batch_info {
         struct_size: u64, epoch: i64, number: i64, input_ids: gb_array, nodes: gb_array,
@@ -159,7 +170,8 @@ structs! {
     gb_loader_stats {
         struct_size: u64, batches_per_epoch: i64, batches: i64, bytes: i64, sample_seconds: f64,
         fetch_seconds: f64, consume_seconds: f64, wait_seconds: f64, bottleneck: gb_stage,
-        reserved: i32,
+        reserved: i32, from_gpu_cache: i64, from_gpu_memory: i64, from_host_cache: i64,
+        from_host_memory: i64, from_file: i64, from_function: i64, advice: [c_char; 256],
     }
 }
 
@@ -211,6 +223,8 @@ functions! {
         out: *const gb_array) -> gb_status;
     fn gb_store_open(path: *const c_char, options: *const gb_store_options,
         store: *mut *mut gb_store) -> gb_status;
+    fn gb_store_create(ctx: *mut gb_context, source: *const gb_row_source,
+        options: *const gb_store_options, store: *mut *mut gb_store) -> gb_status;
     fn gb_store_free(store: *mut gb_store) -> ();
     fn gb_store_get_info(store: *const gb_store, info: *mut gb_store_info) -> gb_status;
     fn gb_store_get_stats(store: *const gb_store, stats: *mut gb_store_stats) -> gb_status;
@@ -262,5 +276,8 @@ functions! {
         batch: *mut *mut gb_batch) -> gb_status;
     fn gb_loader_get_stats(loader: *const gb_loader, stats: *mut gb_loader_stats) -> gb_status;
     fn gb_batch_get_info(batch: *const gb_batch, info: *mut gb_batch_info) -> gb_status;
+    fn gb_batch_detach(batch: *mut gb_batch, array: *const gb_array,
+        part: *mut *mut gb_batch_part) -> gb_status;
+    fn gb_batch_part_release(part: *mut gb_batch_part, stream: *mut c_void) -> ();
     fn gb_batch_release(batch: *mut gb_batch, stream: *mut c_void) -> ();
 }

@@ -6,7 +6,7 @@
 #include "runtime/atomics.h"
 #include "runtime/random.h"
 
-namespace gb::graph {
+namespace gb {
 
 class KeyTable {
  public:
@@ -77,4 +77,4 @@ class KeyTable {
   uint32_t* values_ = nullptr;
 };
 
-}  // namespace gb::graph
+}  // namespace gb
