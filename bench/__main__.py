@@ -9,7 +9,7 @@ GROUPS = {
     "cpu": ["cpu_graph", "cpu_sample", "cpu_knn"],
     "disk": ["loader", "disk"],
     "import": ["importing"],
-    "gpu": ["gpu_graph", "gpu_sample", "gpu_knn", "gpu_shapes"],
+    "gpu": ["gpu_graph", "gpu_sample", "gpu_knn", "gpu_shapes", "feed"],
 }
 
 
@@ -21,11 +21,14 @@ def main() -> None:
     parser.add_argument("--disk-rows", type=int, default=2_500_000, help="of the 4,096-byte file")
     parser.add_argument("--cache", type=Path, default=Path("build/bench"), help="for inputs")
     parser.add_argument("--json", type=Path, help="default: CACHE/GROUP.json")
+    parser.add_argument("--release", type=Path, help="a release's build/python, to time beside")
     options = parser.parse_args()
     suite = Suite(options)
     if options.group == "gpu" and (reason := suite.why_no_gpu()):
         print(f"gpu: skipped, {reason}")
         return
+    if options.release:
+        suite.time_release()
     for module in GROUPS[options.group]:
         importlib.import_module(f"bench.{module}").run(suite)
     suite.save(options.json or options.cache / f"{options.group}.json")

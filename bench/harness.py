@@ -3,9 +3,11 @@
 import argparse
 import importlib
 import json
+import os
 import re
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -65,9 +67,22 @@ class Suite:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.rows: list[dict[str, Any]] = []
+        self._release: dict[str, float] = {}
         options.cache.mkdir(parents=True, exist_ok=True)
         if options.group != "gpu":
             gb.set_num_threads(options.threads)
+
+    def time_release(self) -> None:
+        """Runs the same rows on the release first, so that each can report its time as a peer's."""
+        options, saved = self.options, self.options.cache / "release.rows"
+        flags = {"rows": options.rows.pattern, "threads": options.threads, "cache": options.cache}
+        flags |= {"disk-rows": options.disk_rows, "json": saved}
+        command = [sys.executable, "-m", "bench", options.group]
+        command += [f"--{flag}={value}" for flag, value in flags.items()]
+        environment = os.environ | {"PYTHONPATH": str(options.release)}
+        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+        rows = json.loads(saved.read_text())["rows"]
+        self._release = {entry["row"]: entry["ms"]["gbcore"] for entry in rows}
 
     def wants(self, *rows: str) -> bool:
         return any(self.options.rows.search(row) for row in rows)
@@ -88,6 +103,8 @@ class Suite:
 
     def report(self, row: str, ms: Mapping[str, float], **facts: float | str) -> None:
         """`ms` has gbcore's time and those of the peers that ran."""
+        if row in self._release:
+            ms = {**ms, "release": self._release[row]}
         parts = [f"{row:22}{ms['gbcore']:10.3f} ms"]
         parts += [f"{k} {v:.3f} ({v / ms['gbcore']:.2f}x)" for k, v in ms.items() if k != "gbcore"]
         entry: dict[str, Any] = {"row": row, "ms": dict(ms), **facts}

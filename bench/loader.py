@@ -1,4 +1,4 @@
-"""The memory and overlap of an epoch with direct reads from a file ten times the cache."""
+"""Epochs on the CPU from a file that is larger than its cache: time, memory and misses."""
 
 import re
 import time
@@ -13,17 +13,16 @@ from .cpu_graph import load_products
 from .disk import check_rows, make_file
 from .harness import Suite
 
-BATCHES, BATCH_SIZE, PREFETCH, ROW_BYTES = 40, 1_024, 2, 400
+BATCHES, BATCH_SIZE, ROW_BYTES = 40, 1_024, 400
 FANOUTS = [15, 10]
+FEED_BATCHES, FEED_FANOUTS = 192, [15, 10, 5]  # an epoch of ogbn-products
 
 
 def _status_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def run(suite: Suite) -> None:
-    if not suite.wants("loader-epoch"):
-        return
+def _direct_epoch(suite: Suite, row: str, prefetch: int) -> None:
     nodes = len(load_products(suite)[0]) - 1
     path = make_file(suite, nodes, ROW_BYTES)
     cache_bytes = nodes * ROW_BYTES // 10
@@ -35,7 +34,7 @@ def run(suite: Suite) -> None:
     seeds = workloads.uniform_nodes(np, g.indptr, BATCHES * BATCH_SIZE, 0)
     store = gb.open_features(path, direct=True, cache_bytes=cache_bytes)
     store.preload(np.argsort(-g.in_degrees()))
-    loader = gb.Loader(g, seeds, FANOUTS, features={"x": store}, prefetch=PREFETCH, seed=0)
+    loader = gb.Loader(g, seeds, FANOUTS, features={"x": store}, prefetch=prefetch, seed=0)
     largest_batch = 0
     start = time.perf_counter()
     for batch in loader:
@@ -44,7 +43,7 @@ def run(suite: Suite) -> None:
         del arrays
     pipelined = time.perf_counter() - start
     peak = _status_bytes("VmHWM") - idle_bytes
-    check_rows("loader-epoch", path, batch.n_id, batch.features["x"])
+    check_rows(row, path, batch.n_id, batch.features["x"])
     stats = store.stats()
 
     # Each stage alone, on the same batches and from the same cache state.
@@ -60,10 +59,10 @@ def run(suite: Suite) -> None:
     fetching = time.perf_counter() - start
 
     # The batch that a loop holds, the one that it is handed, and those being made.
-    budget = g.indptr.nbytes + g.indices.nbytes + cache_bytes + (PREFETCH + 2) * largest_batch
+    budget = g.indptr.nbytes + g.indices.nbytes + cache_bytes + (prefetch + 2) * largest_batch
     seconds = {"gbcore": pipelined, "sampling alone": sampling, "fetching alone": fetching}
     suite.report(
-        "loader-epoch",
+        row,
         {name: 1e3 * total / BATCHES for name, total in seconds.items()},
         over_slowest_stage=round(pipelined / max(sampling, fetching), 3),
         peak_MiB=peak >> 20,
@@ -71,3 +70,30 @@ def run(suite: Suite) -> None:
         hit_rate=round(stats.cache_hits / stats.rows, 3),
         bottleneck=loader.stats().bottleneck,
     )
+
+
+def _misses(suite: Suite) -> None:
+    g = gb.Graph(*load_products(suite))
+    path, held = make_file(suite, g.num_nodes, ROW_BYTES), g.num_nodes // 5
+    store = gb.open_features(path, engine="mmap", cache_bytes=held * ROW_BYTES)
+    seeds = workloads.uniform_nodes(np, g.indptr, FEED_BATCHES * BATCH_SIZE, 0)
+    loader = gb.Loader(g, seeds, FEED_FANOUTS, features={"x": store}, seed=0)
+    is_low = np.ones(g.num_nodes, bool)
+    is_low[np.argsort(-g.in_degrees())[:held]] = False
+    for _ in range(2):
+        before, start = store.stats(), time.perf_counter()
+        low = sum(int(is_low[batch.n_id].sum()) for batch in loader)
+    ms = 1e3 * (time.perf_counter() - start) / FEED_BATCHES
+    after, batch = store.stats(), next(iter(loader))
+    check_rows("cache-misses", path, batch.n_id, batch.features["x"])
+    rows = after.rows - before.rows
+    missed = (after.cache_misses - before.cache_misses) / rows
+    suite.report("cache-misses", {"gbcore": ms}, ratio=missed, highest_degrees_miss=low / rows)
+
+
+def run(suite: Suite) -> None:
+    for row, prefetch in (("loader-epoch", 2), ("disk-epoch", 8)):
+        if suite.wants(row):
+            _direct_epoch(suite, row, prefetch)
+    if suite.wants("cache-misses"):
+        _misses(suite)

@@ -53,6 +53,29 @@ GPU_ROWS = {
 LEAST_RECALL = {"ivf-2m": 0.925, "ivf-10m": 0.955, "ivf-build-2m": 0.925, "ivf-build-10m": 0.955}
 
 
+class JobRow(NamedTuple):
+    """The target is for the row's `ratio` if it reports one, and otherwise for its milliseconds."""
+
+    workload: str
+    target: float | None = None
+    scales_with_link: bool = False
+
+
+FEED_ROWS = {
+    "feed-device": JobRow("a table on the GPU"),
+    "feed-pinned": JobRow("a pinned table", 4.5, True),
+    "feed-pageable": JobRow("a table that is not pinned"),
+    "feed-host-cache": JobRow("a file whose host cache holds all of it", 4.5, True),
+    "feed-hot": JobRow("the same, with a GPU cache of a fifth", 2.2, True),
+    "feed-hot-table": JobRow("a pinned table with that GPU cache, not preloaded", 2.2, True),
+    "feed-file": JobRow("a file in the page cache, default options"),
+    "feed-mapped": JobRow("the same, the mmap engine", 8),
+    "feed-overlap": JobRow("a pinned table and a training step", 1.12),
+    "feed-host": JobRow("gbcore.pyg, all on the CPU", 14),
+}
+JOB_ROWS = FEED_ROWS | {"cache-misses": JobRow("a host cache of a fifth, not preloaded", 0.4)}
+
+
 class HostRow(NamedTuple):
     workload: str
     peer: str  # which runs beside gbcore
@@ -72,6 +95,7 @@ HOST_ROWS = {
     "disk-400-threads-2": HostRow("400-byte rows, direct", "fio", 1.5),
     "disk-cold-4k": HostRow("empty page cache, default options", "memmap", 4),
     "disk-cold-400": HostRow("likewise", "memmap", 4),
+    "disk-epoch": HostRow("per batch of an epoch, with prefetch=8", "release", 2),
     "disk-warm-4k": HostRow("cached, default options", "memmap", 1.2),
     "disk-warm-400": HostRow("likewise", "memmap", 0.8),
     "disk-warm-4k-mmap": HostRow("cached, the mmap engine", "memmap", 2),
@@ -89,6 +113,9 @@ def verdict(entry: Mapping[str, Any]) -> str | None:
     if row in GPU_ROWS:
         target = GPU_ROWS[row].target_ms * link_scale(entry)
         met = ms["gbcore"] <= target and entry.get("recall", 1) >= LEAST_RECALL.get(row, 0)
+    elif row in JOB_ROWS and (target := JOB_ROWS[row].target or 0):
+        target *= link_scale(entry) if JOB_ROWS[row].scales_with_link else 1
+        met = entry.get("ratio", ms["gbcore"]) <= target
     elif row in HOST_ROWS and HOST_ROWS[row].peer in ms:
         target = HOST_ROWS[row].target_ratio
         met = ms[HOST_ROWS[row].peer] / ms["gbcore"] >= target

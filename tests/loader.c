@@ -92,6 +92,138 @@ static void a_failed_stage_reaches_the_caller_and_ends_the_epoch(Fixture* f) {
   gb_loader_free(loader);
 }
 
+static gb_loader_stats loader_stats(const gb_loader* loader) {
+  gb_loader_stats stats = {sizeof stats};
+  assert_ok(gb_loader_get_stats(loader, &stats));
+  return stats;
+}
+
+/* Each node is a batch's seed, and has no edges. The rows are checked. */
+static gb_loader_stats run_on_seeds(Fixture* f, RowsFile file, const gb_store* store, List seeds,
+                                    gb_loader_options options) {
+  const gb_feature feature = {sizeof feature, store};
+  options.features = &feature;
+  options.num_features = 1;
+  options.shuffle = GB_NO;
+  gb_loader* loader =
+      start_loader(f, unchecked_graph(f, new_list(f, file.rows + 1), EMPTY_LIST), seeds, options);
+  for (int64_t first = 0; first < seeds.count; first += options.batch_size) {
+    gb_batch* batch = NULL;
+    gb_batch_info info = {sizeof info};
+    assert_ok(gb_loader_next(loader, -1, &batch));
+    assert_ok(gb_batch_get_info(batch, &info));
+    assert_rows(f, file, (List){seeds.at + first, options.batch_size}, info.features[0]);
+    gb_batch_release(batch, NULL);
+  }
+  const gb_loader_stats stats = loader_stats(loader);
+  gb_loader_free(loader);
+  return stats;
+}
+
+/* Every row is used twice, three batches apart: only knowing the future tells which to keep. */
+static void a_cache_keeps_the_rows_that_are_coming(Fixture* f) {
+  const RowsFile file = rows_file(f, 3000, 8);
+  const List seeds = new_list(f, 6000);
+  for (int64_t i = 0; i < seeds.count; ++i) seeds.at[i] = i / 600 * 300 + i % 300;
+  const int on_device = f->backend->transient == GB_MEMORY_DEVICE;
+  for (int near = 0; near <= on_device; ++near) {
+    gb_store_options options = {.direct = GB_YES};
+    *(near ? &options.gpu_cache_bytes : &options.cache_bytes) = 300 * 8;
+    const gb_loader_stats stats = run_on_seeds(f, file, open_store(f, file.path, options), seeds,
+                                               (gb_loader_options){.batch_size = 100});
+    assert_int_equal(near ? stats.from_gpu_cache : stats.from_host_cache, 3000 * 8);
+    assert_int_equal(stats.from_file + stats.from_host_memory, 3000 * 8);
+    assert_true(strlen(stats.advice) > 0);
+  }
+}
+
+static void batches_share_a_sweep_within_their_memory(Fixture* f) {
+  const RowsFile file = rows_file(f, 2000, 1001);
+  const List seeds = random_list(f, 33 * 500, file.rows);
+  int64_t bytes_read[2];
+  for (int sweeps = 0; sweeps < 2; ++sweeps) {
+    const gb_store* store =
+        open_store(f, file.path, (gb_store_options){.engine = GB_ENGINE_PREAD, .direct = GB_YES});
+    const gb_loader_options options = {.batch_size = 500, .prefetch = sweeps ? 8 : 2};
+    assert_true(run_on_seeds(f, file, store, seeds, options).bytes <
+                1.2 * (options.prefetch + 2) * 500 * 1001);
+    bytes_read[sweeps] = store_stats(store).bytes;
+  }
+  assert_true(2 * bytes_read[1] < bytes_read[0]);
+}
+
+static void a_failed_sweep_is_reported_in_the_turn_of_its_batch(Fixture* f) {
+  const RowsFile file = rows_file(f, 6, 4096);
+  const gb_feature feature = {sizeof feature, open_store(f, file.path, (gb_store_options){0})};
+  assert_int_equal(truncate(file.path, 6 * INT64_C(4096)), 0);
+  gb_loader* loader =
+      start_loader(f, unchecked_graph(f, new_list(f, 7), EMPTY_LIST), LIST(0, 1, 2, 5, 3, 4),
+                   (gb_loader_options){.features = &feature,
+                                       .num_features = 1,
+                                       .batch_size = 1,
+                                       .shuffle = GB_NO,
+                                       .prefetch = 8});
+  for (int64_t i = 0; i < 3; ++i) assert_rows(f, file, LIST(i), next_batch(f, loader).features[0]);
+  gb_batch* batch = NULL;
+  assert_fails(gb_loader_next(loader, -1, &batch), GB_ERR_IO, "shrank");
+  gb_loader_free(loader);
+}
+
+static void many_samplers_give_the_batches_of_one(Fixture* f) {
+  const gb_graph* graph = make_graph(f, skewed_graph(f, 3000, 99), GB_INT64, GB_INT32);
+  const List seeds = random_set(f, 1500, 3000);
+  gb_loader* one =
+      start_loader(f, graph, seeds, (gb_loader_options){.batch_size = 50, .threads = 1});
+  gb_loader* many =
+      start_loader(f, graph, seeds, (gb_loader_options){.batch_size = 50, .threads = 14});
+  for (int i = 0; i < 30; ++i) {
+    const gb_batch_info wanted = next_batch(f, one);
+    const gb_batch_info got = next_batch(f, many);
+    assert_int_equal(got.number, i);
+    assert_ids(f, got.edge_ids, fetch_ids(f, wanted.edge_ids, wanted.edge_ids.rows));
+  }
+  gb_loader_free(one);
+  gb_loader_free(many);
+}
+
+static void a_detached_array_outlives_its_batch_alone(Fixture* f) {
+  enum { kBatches = 40 };
+  const RowsFile file = rows_file(f, kBatches, 1 << 16);
+  const gb_feature feature = {sizeof feature, open_store(f, file.path, (gb_store_options){0})};
+  const List seeds = random_set(f, kBatches, kBatches);
+  const int pins = on_gpu(f) && f->backend->transient != GB_MEMORY_DEVICE;
+  gb_loader* loader =
+      start_loader(f, unchecked_graph(f, new_list(f, kBatches + 1), EMPTY_LIST), seeds,
+                   (gb_loader_options){.features = &feature,
+                                       .num_features = 1,
+                                       .batch_size = 1,
+                                       .shuffle = GB_NO,
+                                       .pinned_for = pins ? f->backend->device : GB_DEVICE_CPU,
+                                       .any_stream = 1});
+  gb_batch_part* parts[kBatches];
+  gb_array nodes[kBatches];
+  for (int i = 0; i < kBatches; ++i) {
+    gb_batch* batch = NULL;
+    gb_batch_info info = {sizeof info};
+    assert_ok(gb_loader_next(loader, -1, &batch));
+    assert_ok(gb_batch_get_info(batch, &info));
+    nodes[i] = info.nodes;
+    assert_ok(gb_batch_detach(batch, &info.nodes, &parts[i]));
+    gb_batch_part* again = NULL;
+    assert_fails(gb_batch_detach(batch, &info.nodes, &again), GB_ERR_ARGUMENT, "still holds");
+    gb_memory memory = GB_MEMORY_HOST;
+    assert_ok(gb_memory_kind(info.features[0].data, &memory));
+    assert_int_equal(memory == GB_MEMORY_PINNED, pins);
+    gb_batch_release(batch, NULL);
+  }
+  assert_true(loader_stats(loader).bytes < 6 * file.width);
+  gb_loader_free(loader);
+  for (int i = 0; i < kBatches; ++i) {
+    assert_ids(f, nodes[i], LIST(seeds.at[i]));
+    gb_batch_part_release(parts[i], NULL);
+  }
+}
+
 static void bad_exclusions_are_refused_on_construction(Fixture* f) {
   const gb_graph* graph = make_graph(f, example_graph(f), GB_INT64, GB_INT32);
   gb_sample_options sampling = kSampling;
@@ -151,6 +283,11 @@ int main(void) {
       TEST(node_and_edge_features_follow_their_own_ids),
       TEST(held_batches_stay_valid_and_a_run_resumes),
       TEST(a_failed_stage_reaches_the_caller_and_ends_the_epoch),
+      TEST(a_cache_keeps_the_rows_that_are_coming),
+      TEST(batches_share_a_sweep_within_their_memory),
+      TEST(a_failed_sweep_is_reported_in_the_turn_of_its_batch),
+      TEST(many_samplers_give_the_batches_of_one),
+      TEST(a_detached_array_outlives_its_batch_alone),
       TEST(bad_exclusions_are_refused_on_construction),
       TEST(a_restart_under_another_consumer_loses_no_batch),
   };

@@ -19,10 +19,12 @@ struct Grid {
 
 // Every kernel starts with this. From sm_90 on, programmatic dependent launch starts a kernel while
 // the one before it still runs, which hides about two microseconds between them. It waits here.
-__device__ inline void wait_for_prior_grid() {
+// The waiting kernel holds its place on the GPU. So one that runs long on few blocks, to leave room
+// for other streams, does not let the next start early.
+__device__ inline void wait_for_prior_grid(bool next_starts_early = true) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
+  if (next_starts_early) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

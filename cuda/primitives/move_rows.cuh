@@ -14,7 +14,8 @@ constexpr int kLineBytes = 128;
 // Enough requests in flight to fill the link, on few multiprocessors: a model's kernels need all of
 // one's registers, and so could not run beside many small blocks.
 constexpr int kPinnedThreads = 1024;
-inline const int64_t kPinnedBlocks = getenv("GB_PB") ? atoi(getenv("GB_PB")) : 16;
+inline int64_t pinned_blocks() { return getenv("GB_PB") ? atoi(getenv("GB_PB")) : 16; }
+#define kPinnedBlocks pinned_blocks()
 
 struct Move {
   const char* from;  // null to skip the row
@@ -26,11 +27,12 @@ struct Shape {
   int64_t row_bytes;
   int64_t row_words;  // with any padding
   int line_mask;      // of the source address: the padding in front
+  bool over_pcie;
 };
 
 template <class Word, class Locate>
 __global__ void __launch_bounds__(kPinnedThreads) move_rows_kernel(Shape shape, Locate locate) {
-  wait_for_prior_grid();
+  wait_for_prior_grid(!shape.over_pcie);
   const int tile_words = static_cast<int>(blockDim.x) * kDepth;
   const int64_t words = shape.rows * shape.row_words;
   for (int64_t tile = int64_t{blockIdx.x} * tile_words; tile < words;
@@ -81,7 +83,7 @@ template <class Queue, class Locate>
 void move(Queue& queue, int64_t rows, const Rows& from, int64_t to_step, Locate locate) {
   const int64_t word_bytes =
       common_alignment({address(from.data), from.stride, from.row_bytes, to_step}, 16);
-  Shape shape{rows, from.row_bytes, from.row_bytes / word_bytes, 0};
+  Shape shape{rows, from.row_bytes, from.row_bytes / word_bytes, 0, from.pinned()};
   if (from.pinned() && from.row_bytes > kLineBytes / 4) {
     const int64_t padding =
         kLineBytes - common_alignment({address(from.data), from.stride}, kLineBytes);

@@ -117,6 +117,7 @@ Origins Tiers::read(Context& ctx, std::span<const Fetch> fetches,
   }
   if (for_gpu && far != nullptr && !far->pinned()) origins.relayed += origins.host_cache;
   origins += source_->read(ctx, parts, options);
+  if (!for_gpu) Backend(ctx).wait();  // A GPU may be writing the pinned rows that the host admits.
 
   const Outlook outlook{
       options.coming.first(std::min<size_t>(options.coming.size(), Outlook::kMostBatches))};

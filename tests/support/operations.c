@@ -128,6 +128,36 @@ static gb_status open_and_read_async(World* w, gb_context* ctx) {
   return status;
 }
 
+static gb_status gather_for_store(void* world, const gb_array* ids, const gb_array* out) {
+  const gb_array* table = &((World*)world)->host_table;
+  for (int64_t i = 0; i < ids->rows; ++i) {
+    const int64_t id = ids->dtype == GB_INT64 ? ((int64_t*)ids->data)[i] : ((int32_t*)ids->data)[i];
+    memcpy((float*)out->data + i * kDims, (float*)table->data + id * kDims, sizeof(float) * kDims);
+  }
+  return GB_OK;
+}
+
+/* The second read of each store meets what the first has left in its caches. */
+static gb_status create_stores_and_read(World* w, gb_context* ctx) {
+  const int64_t shape[] = {kNodes, kDims};
+  const gb_row_source sources[] = {{sizeof *sources, w->table},
+                                   {sizeof *sources, .store = w->store},
+                                   {sizeof *sources, .read = gather_for_store, .read_data = w,
+                                    .dtype = GB_FLOAT32, .shape = shape, .ndim = 2}};
+  gb_status status = GB_OK;
+  for (int i = 0; i < COUNT(sources) && status == GB_OK; ++i) {
+    const gb_store_options options = {
+        sizeof options, .cache_bytes = 20000, .shared_cache = sources[i].store != NULL,
+        .gpu_cache_bytes = w->queries.device != GB_DEVICE_CPU ? 9000 : 0};
+    gb_store* store = NULL;
+    status = gb_store_create(ctx, &sources[i], &options, &store);
+    if (status == GB_OK) status = gb_store_read(ctx, store, &w->ids, rows_result(w));
+    if (status == GB_OK) status = gb_store_read(ctx, store, &w->other_ids, rows_result(w));
+    gb_store_free(store);
+  }
+  return status;
+}
+
 static gb_status save_aligned(World* w, gb_context* ctx) {
   gb_array strided = w->host_table;
   strided.row_stride = 4 * strided.cols--;
@@ -227,7 +257,7 @@ static gb_status run_epoch(World* w, gb_context* ctx, gb_loader_options options)
 }
 
 static gb_status load_nodes(World* w, gb_context* ctx) {
-  return run_epoch(w, ctx, (gb_loader_options){.induced = 1});
+  return run_epoch(w, ctx, (gb_loader_options){.induced = 1, .prefetch = 4, .threads = 4});
 }
 
 static gb_status load_pairs(World* w, gb_context* ctx) {
@@ -254,6 +284,7 @@ const Operation kOperations[] = {
     OPERATION(read_cached, 1),
     OPERATION(preload, 0),
     OPERATION(open_and_read_async, 0),
+    OPERATION(create_stores_and_read, 0),
     OPERATION(save_aligned, 0),
     OPERATION(search_flat, 1),
     OPERATION(search_ivf, 1),

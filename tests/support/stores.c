@@ -22,6 +22,20 @@ gb_store* open_store(Fixture* f, const char* path, gb_store_options options) {
   return store;
 }
 
+gb_status try_source(Fixture* f, gb_row_source source, gb_store_options options, gb_store** store) {
+  source.struct_size = sizeof source;
+  options.struct_size = sizeof options;
+  const gb_status status = gb_store_create(f->ctx, &source, &options, store);
+  defer(f, free_store, *store);
+  return status;
+}
+
+gb_store* create_store(Fixture* f, gb_row_source source, gb_store_options options) {
+  gb_store* store = NULL;
+  assert_ok(try_source(f, source, options, &store));
+  return store;
+}
+
 gb_store_stats store_stats(const gb_store* store) {
   gb_store_stats stats = {sizeof stats};
   assert_ok(gb_store_get_stats(store, &stats));

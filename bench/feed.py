@@ -1,0 +1,139 @@
+"""The time per batch of a warm epoch on a GPU, from each place that features can be in."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any
+
+import cupy
+import torch
+
+import gbcore as gb
+
+from . import workloads
+from .gpu_tools import free_cached_memory, graph, link_rate, tensor
+from .harness import Suite, check, optional
+from .loader import BATCH_SIZE, FEED_BATCHES, FEED_FANOUTS
+
+COLUMNS, CLASSES, HIDDEN = 100, 47, 256
+
+
+class _Inputs:
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self.graph = graph("products")
+        indptr = cupy.from_dlpack(self.graph.indptr)
+        self.seeds = tensor(workloads.uniform_nodes(cupy, indptr, FEED_BATCHES * BATCH_SIZE, 0))
+        generator = torch.Generator("cuda").manual_seed(0)
+        self.x = torch.rand(self.graph.num_nodes, COLUMNS, device="cuda", generator=generator)
+        self.by_degree = self.graph.in_degrees().argsort(descending=True).cpu()
+
+    @cached_property
+    def pinned(self) -> Any:
+        return gb.pin(self.x)
+
+    @cached_property
+    def path(self) -> Path:
+        return self._suite.cached("products-x", lambda: self.x)
+
+    def preloaded(self, **caches: Any) -> gb.FeatureStore:
+        store = gb.open_features(self.path, cache_bytes=self.x.nbytes, **caches)
+        store.preload(self.by_degree)
+        return store
+
+    def loader(self, features: Any) -> gb.Loader:
+        return gb.Loader(self.graph, self.seeds, FEED_FANOUTS, features={"x": features}, seed=0)
+
+
+def _ms_per_batch(batches: Callable[[], Iterable[Any]], step: Callable[[Any], Any] = id) -> float:
+    """The median of up to three epochs after a first, as many as fit in a few seconds."""
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < 4 and sum(times) < 4):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for batch in batches():
+            step(batch)
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times[1:]) / FEED_BATCHES
+
+
+def _feed(suite: Suite, row: str, inputs: _Inputs, features: Any) -> None:
+    loader = inputs.loader(features)
+    ms = _ms_per_batch(lambda: loader)
+    for batch in islice(loader, 5):
+        check(torch.equal(batch.features["x"], inputs.x[batch.n_id]), row)
+    facts = {"link GB/s": link_rate(inputs.pinned)}
+    if isinstance(features, gb.FeatureStore) and (stats := features.stats()).gpu_cache_hits:
+        facts["GPU cache misses"] = round(stats.gpu_cache_misses / stats.rows, 3)
+    suite.report(row, {"gbcore": ms}, **facts)
+
+
+def _overlap(suite: Suite, inputs: _Inputs) -> None:
+    torch.backends.cuda.matmul.allow_tf32 = True
+    model = optional("torch_geometric.nn").GraphSAGE(COLUMNS, HIDDEN, 3, CLASSES).cuda()
+    optimizer = torch.optim.Adam(model.parameters())
+    labels = torch.randint(CLASSES, (BATCH_SIZE,), device="cuda")
+
+    def step(batch: gb.Batch) -> None:
+        optimizer.zero_grad()
+        out = model(
+            batch.features["x"],
+            batch.edge_index,
+            num_sampled_nodes_per_hop=batch.num_sampled_nodes,
+            num_sampled_edges_per_hop=batch.num_sampled_edges,
+        )
+        torch.nn.functional.cross_entropy(out[:BATCH_SIZE], labels).backward()
+        optimizer.step()
+
+    loader = inputs.loader(inputs.pinned)
+    one = next(iter(loader))
+    ms = {
+        "gbcore": _ms_per_batch(lambda: loader, step),
+        "loader alone": _ms_per_batch(lambda: loader),
+        "model alone": _ms_per_batch(lambda: repeat(one, FEED_BATCHES), step),
+    }
+    suite.report(
+        "feed-overlap", ms, ratio=ms["gbcore"] / max(ms["loader alone"], ms["model alone"])
+    )
+
+
+def _on_host(suite: Suite, inputs: _Inputs) -> None:
+    from gbcore.pyg import NeighborLoader
+
+    edges = torch.stack([inputs.graph.indices.long(), gb.indptr_to_coo(inputs.graph.indptr)])
+    data = optional("torch_geometric.data").Data(x=inputs.x.cpu(), edge_index=edges.cpu())
+    seeds = inputs.seeds.cpu().long()
+    loader = NeighborLoader(data, FEED_FANOUTS, seeds, batch_size=BATCH_SIZE, shuffle=True)
+    ms = _ms_per_batch(lambda: loader)
+    batch = next(iter(loader))
+    check(torch.equal(batch.x, data.x[batch.n_id]), "feed-host")
+    suite.report("feed-host", {"gbcore": ms})
+
+
+def run(suite: Suite) -> None:
+    sources: dict[str, Callable[[_Inputs], Any]] = {
+        "feed-device": lambda i: i.x,
+        "feed-pinned": lambda i: i.pinned,
+        "feed-pageable": lambda i: i.x.cpu(),
+        "feed-host-cache": lambda i: i.preloaded(),
+        "feed-hot": lambda i: i.preloaded(gpu_cache_bytes=i.x.nbytes // 5),
+        "feed-hot-table": lambda i: gb.open_features(i.pinned, gpu_cache_bytes=i.x.nbytes // 5),
+        "feed-file": lambda i: gb.open_features(i.path),
+        "feed-mapped": lambda i: gb.open_features(i.path, engine="mmap"),
+    }
+    if gb.__version__ == "0.1.0":  # as a baseline: its stores are of files only
+        del sources["feed-hot-table"]
+    if not suite.wants(*sources, "feed-overlap", "feed-host"):
+        return
+    free_cached_memory()
+    inputs = _Inputs(suite)
+    for row, make in sources.items():
+        if suite.wants(row):
+            _feed(suite, row, inputs, make(inputs))
+    for row, measure in (("feed-overlap", _overlap), ("feed-host", _on_host)):
+        if suite.wants(row) and optional("torch_geometric"):
+            measure(suite, inputs)
