@@ -19,6 +19,10 @@ def _identify(given: Any, name: str) -> tuple[Any, Framework]:
     framework = framework_of(given)
     if framework is not None:
         return given, framework
+    if isinstance(given, str):
+        raise ArgumentError(
+            f"{name} is the string {given!r}: pass the values themselves, not their name or path"
+        )
     try:  # The buffer protocol comes first: old producers will not export read-only data.
         return np.asarray(memoryview(given)), NUMPY
     except (TypeError, BufferError, ValueError):
@@ -52,7 +56,9 @@ def ids_of(given: Any, name: str, call: "Call | None" = None) -> View:
                 raise IdError(f"{name} holds {max(given, key=abs)}, too large for an id") from None
     view = view_of(given, name, call, packed=True)
     if view.dtype != INT32 and view.dtype != INT64:
-        cure = "pass the positions of its True entries" if view.dtype == c.GB_BOOL else "cast it"
+        cure = "pass the positions of its True entries"
+        if view.dtype != c.GB_BOOL:  # A mask that is cast would be read as the ids 0 and 1.
+            cure = "if it is a mask, pass the positions of its nonzero entries; if ids, cast it"
         raise ArgumentError(f"{name} is {DTYPE_NAMES[view.dtype]}, not int32 or int64: {cure}")
     if len(view.shape) != 1:
         raise ArgumentError(f"{name} has shape {view.shape}, but must have one axis")
@@ -149,6 +155,14 @@ def on_host(view: View, first_row: int = 0) -> "NDArray[Any]":
         tail, NUMPY.empty((tail.rows, *view.shape[1:]), view.dtype, CPU)
     ).array
     return copy
+
+
+def looks_like_mask(ids: View, *lengths: int) -> bool:
+    """Whether these ids are only 0 and 1, and as many as a mask would be. Two could be either."""
+    if ids.rows <= 2 or ids.rows not in lengths:
+        return False
+    values = on_host(ids)
+    return bool(values.max() <= 1 and values.min() >= 0)
 
 
 def pinned(view: View) -> View:

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _capi as c
-from ._call import ids_of, on_host, view_of
+from ._call import ids_of, looks_like_mask, on_host, view_of
 from ._edges import edge_ids_of, keeps_edge_ids, with_edges
 from ._errors import (
     ArgumentError,
@@ -21,13 +22,16 @@ from ._errors import (
     encoded_path,
     reporting_files,
 )
-from ._features import TUNING_OPTIONS, open_features
+from ._features import TUNING_OPTIONS, FeatureStore, open_features
 from ._fixed import FixedOptions, passed_to
 from ._frameworks import unwrapped
 from ._graph import Graph
 from ._manifest import GRAPH_FILES, ID_FILES, Manifest, file_of
 from ._pickling import by_path
 from ._types import ArrayLike, DeviceLike, PathLike
+
+# For the stores of datasets: whether they are indexed by edge id, rather than by node.
+IS_PER_EDGE: WeakKeyDictionary[FeatureStore, bool] = WeakKeyDictionary()
 
 
 def _require_rows(path: Path, array: Any, rows: int | None) -> Any:
@@ -44,14 +48,25 @@ def _mapped(path: Path, rows: int | None = None) -> "NDArray[Any]":
         return np.load(path, mmap_mode="r")  # type: ignore[no-any-return]
 
 
-def _edge_mask(edges: ArrayLike, lengths: set[int]) -> "NDArray[np.bool_]":
+def _edge_mask(edges: ArrayLike, lengths: set[int], kept: int) -> "NDArray[np.bool_]":
     count = max(lengths)
     view = view_of(edges, "edges", packed=True)
     if view.dtype == c.GB_BOOL:
         if len(view.shape) != 1 or view.rows not in lengths:
-            raise ArgumentError(f"edges has shape {view.shape}, but a mask needs ({count},)")
+            why = (
+                ": it is indexed by edge id, and edges keep their old ids in an edge_subgraph"
+                if kept < count
+                else ""
+            )
+            raise ArgumentError(f"edges has shape {view.shape}, but a mask needs ({count},){why}")
         return on_host(view)
-    ids, mask = on_host(ids_of(edges, "edges")), np.zeros(count, bool)
+    view = ids_of(edges, "edges")
+    if looks_like_mask(view, *lengths, kept):
+        raise ArgumentError(
+            "edges has a 0 or 1 for each edge, which as ids would keep only the edges 0 and 1: "
+            "pass a mask as bools, such as edges != 0"
+        )
+    ids, mask = on_host(view), np.zeros(count, bool)
     if len(outside := np.flatnonzero((ids < 0) | (ids >= count))):
         at = outside[0]
         raise IdError(f"edges[{at}] = {ids[at]} is outside the dataset, which has {count} edges")
@@ -113,6 +128,13 @@ class Dataset(FixedOptions):
 
         self.features = stores("features", manifest.num_nodes)
         self.edge_features = stores("edge_features", manifest.num_edges)
+        self._mark_stores()
+
+    def _mark_stores(self) -> None:
+        for per_edge, named in ((False, self.features), (True, self.edge_features)):
+            for store in named.values():
+                if isinstance(store, FeatureStore):
+                    IS_PER_EDGE[store] = per_edge
 
     def _map_arrays(self) -> None:
         manifest, folder = self._manifest, self.folder
@@ -139,6 +161,7 @@ class Dataset(FixedOptions):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
+        self._mark_stores()
         if "graph" in state:  # The first release pickled the graph so, and no other arrays.
             self._graph = self.__dict__.pop("graph")
             self._map_arrays()
@@ -175,7 +198,8 @@ class Dataset(FixedOptions):
         """
         largest = int(edge_ids_of(self._graph).max(initial=-1))
         # The ids are the source's, unless the graph has been replaced by an unrelated one.
-        wanted = _edge_mask(edges, {max(self._manifest.num_edges, largest + 1), largest + 1})
+        lengths = {max(self._manifest.num_edges, largest + 1), largest + 1}
+        wanted = _edge_mask(edges, lengths, self.num_edges)
         part = copy.copy(self)
         part._graph = with_edges(self._graph, wanted)
         part.features, part.edge_features = dict(self.features), dict(self.edge_features)

@@ -45,13 +45,15 @@ def with_edges(graph: Graph, wanted: "NDArray[np.bool_]") -> Graph:
     ids = edge_ids_of(graph)
     kept = np.flatnonzero(wanted[ids])
     indptr = np.searchsorted(kept, _host(graph.indptr))
-    return Graph(
+    part = Graph(
         indptr,
         _host(graph.indices)[kept],
         edge_ids=ids[kept],
         num_src=graph.num_src,
         validate=False,
     )
+    part._is_part = True
+    return part
 
 
 def _equal(one: Any, other: Any) -> bool:

@@ -76,7 +76,7 @@ class SlowFileWarning(UserWarning):
 
 
 class RankSplitWarning(UserWarning):
-    """A loader shares its seeds among the process group's ranks without having been told to."""
+    """How a loader shares its seeds among the process group's ranks may not be what was meant."""
 
 
 def warn_caller(warning: Warning) -> None:

@@ -1,14 +1,16 @@
 """Graphs in CSC form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from . import _capi as c
-from ._call import Call, ids_of, moved, on_host, pinned, view_of
+from ._call import Call, ids_of, looks_like_mask, moved, on_host, pinned, view_of
 from ._context import Handle, hold_while_deferred
-from ._errors import ArgumentError, integer, seed_of
+from ._errors import ArgumentError, IdError, integer, seed_of, warn_caller
 from ._features import FeatureStore, Table
 from ._frameworks import View
 from ._outputs import CscOutputs, rows_of_pair
@@ -43,6 +45,8 @@ class Graph:
     position. `num_src` defaults to the number of columns. `validate=False` skips the O(edges)
     check.
     """
+
+    _is_part = False  # of a dataset's graph, whose edge ids it keeps
 
     def __init__(
         self,
@@ -169,29 +173,74 @@ class Graph:
         That is the order in which `weights=` and `edge_data=` take arrays. The result is where the
         graph is: on its device, or pinned.
         """
+        return self._in_csc_order(values, "values")
+
+    def _in_csc_order(self, values: Table, name: str) -> ResultArray:
         device = self._arrays[1].device
         is_store = isinstance(values, FeatureStore)
-        table: Any = values if is_store else moved(view_of(values, "values"), device)
+        table: Any = values if is_store else moved(view_of(values, name), device)
         rows = len(table) if is_store else table.rows
         if self.edge_ids is None and rows != self.num_edges:
-            raise ArgumentError(f"values has {rows} rows, but the graph has {self.num_edges} edges")
-        if is_store:
-            ids = range(rows) if self.edge_ids is None else self.edge_ids
-            result = view_of(table.read(ids, device=device_name(device)), "values")
-        elif self.edge_ids is None:
-            result = table
-        else:
-            call = Call(table, self._arrays[2])
-            result = call.empty((self.num_edges, *table.shape[1:]), table.dtype)
-            c.gb_gather(call.ctx, table, call.ordered(self._arrays[2], "edge_ids"), result)
+            raise ArgumentError(f"{name} has {rows} rows, but the graph has {self.num_edges} edges")
+        with self._explaining_edge_ids({name: rows}):
+            if is_store:
+                ids = range(rows) if self.edge_ids is None else self.edge_ids
+                result = view_of(table.read(ids, device=device_name(device)), name)
+            elif self.edge_ids is None:
+                result = table
+            else:
+                call = Call(table, self._arrays[2])
+                result = call.empty((self.num_edges, *table.shape[1:]), table.dtype)
+                c.gb_gather(call.ctx, table, call.ordered(self._arrays[2], "edge_ids"), result)
         return (pinned(result) if self._pinned else result).array
+
+    @cached_property
+    def _largest_edge_id(self) -> int:
+        return self.num_edges - 1 if self.edge_ids is None else _largest(self._arrays[2])
+
+    def _require_rows_by_id(self, rows_by_name: Mapping[str, int]) -> None:
+        for name, rows in rows_by_name.items():
+            if rows <= self._largest_edge_id:
+                raise IdError(
+                    f"{name} has {rows} rows, but is indexed by edge id, and the graph's go up to "
+                    f"{self._largest_edge_id}. Edges keep their old ids in an edge_subgraph, so "
+                    "pass the rows of all edges, not only of those that were kept"
+                ) from None
+
+    @contextmanager
+    def _explaining_edge_ids(self, rows_by_name: Mapping[str, int]) -> Iterator[None]:
+        """Around reads by edge id. Checking first would scan all the ids of a graph on disk."""
+        try:
+            yield
+        except IdError:
+            self._require_rows_by_id(rows_by_name)
+            raise
+
+    def _require_csc_rows(self, values: Any, name: str) -> None:
+        shape: Any = (len(values),) if isinstance(values, list) else getattr(values, "shape", ())
+        if len(shape) and shape[0] != self.num_edges:
+            raise ArgumentError(
+                f"{name} has {shape[0]} rows, but needs {self.num_edges}: one per edge, in CSC "
+                "order. graph.in_csc_order(values) gives that from values by edge id, also for an "
+                "edge_subgraph, whose edges keep their old ids"
+            )
+
+    def _warn_of_mask(self, seeds: View) -> None:
+        if looks_like_mask(seeds, self.num_nodes):
+            warn_caller(
+                UserWarning(
+                    "the seeds are a 0 or 1 for each node, which are read as the nodes 0 and 1. "
+                    "If they are a mask, pass the positions of its nonzero entries"
+                )
+            )
 
     def _weights(self, weights: Table | None) -> ArrayLike | None:
         """A store is read and put in order once, and kept for as long as it lives."""
         if not isinstance(weights, FeatureStore):
+            self._require_csc_rows(weights, "weights")
             return weights
         if weights not in self._ordered:
-            self._ordered[weights] = self.in_csc_order(weights)
+            self._ordered[weights] = self._in_csc_order(weights, "weights")
         ordered: ArrayLike = self._ordered[weights]
         return ordered
 
@@ -220,6 +269,7 @@ class Graph:
             if isinstance(column, FeatureStore):
                 stores[i] = column
             else:
+                self._require_csc_rows(column, f"edge_data[{i}]")
                 values.append(view_of(column, f"edge_data[{i}]", call))
         outputs = CscOutputs(
             call, ids.rows, self._arrays[1].dtype, edge_ids or bool(stores), values
@@ -237,7 +287,8 @@ class Graph:
                 call.hold(view)
         indptr, indices, e_id, *copies = outputs.arrays(edges)
         for i, store in stores.items():
-            copies.insert(i, store.read(e_id))
+            with self._explaining_edge_ids({f"edge_data[{i}]": len(store)}):
+                copies.insert(i, store.read(e_id))
         return Selection(indptr, indices, tuple(copies), e_id if edge_ids else None)
 
     def subgraph(self, nodes: ArrayLike, *, edge_ids: bool = False) -> Subgraph:
@@ -307,6 +358,7 @@ class Graph:
 
     def _draw(self, seeds: ArrayLike, fanouts: Sequence[int], **options: Any) -> Any:
         ids = ids_of(seeds, "seeds")
+        self._warn_of_mask(ids)
         call = Call(ids, self._home)
         settings = Settings(call, fanouts, **options)
         return draw(call, self._pointer(call), self._arrays[1].dtype, ids, settings)

@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,11 +14,13 @@ from . import _capi as c
 from ._array import Array, Memory, byte_size
 from ._call import Call, on_host, view_of
 from ._context import MAX_THREADS, WAIT_SLICE_MS, Handle
-from ._errors import ArgumentError, RankSplitWarning, WaitTimeoutError, choice, integer, warn_caller
+from ._dataset import IS_PER_EDGE, Dataset
+from ._errors import ArgumentError, IdError, WaitTimeoutError, choice, integer, warn_caller
 from ._features import FeatureStore, Table
 from ._fixed import FixedOptions, passed_to
 from ._frameworks import Framework, View
 from ._graph import Graph
+from ._ranks import misses_group, place_among_ranks, warn_of_late_group
 from ._sampling import Block, Edges, Settings, pairs_or_ids, split_blocks
 from ._types import CPU, ArrayLike, DeviceLike, ResultArray, device_code
 
@@ -56,9 +57,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class LoaderStats:
-    """Totals since the loader was made. `bottleneck` is "sample", "fetch" or "consume", and `advice`
-    says what to change about it. The `from_` fields count the bytes of feature rows by where they
-    were found: `from_function` is for the shards of ranks.
+    """Totals since the loader was made. `bottleneck` is "sample", "fetch" or "consume", and
+    `advice` says what to change about it. The `from_` fields count the bytes of feature rows by
+    where they were found: `from_function` is for the shards of ranks.
     """
 
     batches: int
@@ -134,9 +135,9 @@ class Loader(FixedOptions):
     _FIXED = passed_to(
         "a new Loader",
         "graph seeds fanouts batch_size features edge_features shuffle drop_last device prefetch "
-        "pin_memory threads rank world_size layout induced negatives negatives_keep_sources reject_edges "
-        "negative_src_weights negative_dst_weights exclude_pairs seed replace weights method "
-        "disjoint exclude",
+        "pin_memory threads rank world_size layout induced negatives negatives_keep_sources "
+        "reject_edges negative_src_weights negative_dst_weights exclude_pairs seed replace weights "
+        "method disjoint exclude",
         num_neighbors="fanouts",
         num_workers="threads",
         prefetch_factor="prefetch",
@@ -147,6 +148,8 @@ class Loader(FixedOptions):
     _device: int
     _blocks: bool
     _process: int
+    _missed_group: bool
+    _graph: Graph
     _claiming: threading.RLock  # guards the next two
     _next: tuple[int, int]  # the epoch and batch at which the next iteration starts
     _iteration: object  # a token of the latest one
@@ -184,6 +187,12 @@ class Loader(FixedOptions):
         disjoint: bool = False,
         exclude: Edges | None = None,
     ) -> None:
+        if not isinstance(graph, Graph):
+            cure = "make one with Graph.from_edges(src, dst) or Graph(indptr, indices)"
+            if isinstance(graph, Dataset):
+                cure = "pass dataset.graph, and features=dataset.features"
+            raise ArgumentError(f"graph must be a Graph, not {type(graph).__name__}: {cure}")
+        self._graph = graph
         options = c.gb_loader_options()
         options.batch_size = integer("batch_size", batch_size, 1)
         options.shuffle = c.GB_YES if shuffle else c.GB_NO
@@ -192,6 +201,7 @@ class Loader(FixedOptions):
         if threads is not None:
             options.threads = integer("threads", threads, 1, MAX_THREADS)
         options.rank, options.world_size = place_among_ranks(rank, world_size)
+        self._missed_group = misses_group(rank, world_size)
         options.induced = int(bool(induced))
         if not isinstance(negatives, numbers.Real):
             raise ArgumentError(f"negatives must be a number, not {negatives!r}")
@@ -210,9 +220,8 @@ class Loader(FixedOptions):
         self._framework = like.framework.on(self._device)
         if pin_memory and self._device == CPU:
             options.pinned_for = device_code("cuda")
-        options.any_stream = (
-            1  # Tensor.record_stream does nothing for memory that is not PyTorch's.
-        )
+        # Tensor.record_stream does nothing for memory that is not PyTorch's.
+        options.any_stream = 1
         call = Call(graph._home, device=self._device if graph._pinned else CPU)
         settings = Settings(
             call,
@@ -244,6 +253,7 @@ class Loader(FixedOptions):
 
     def _bind_features(self, *kinds: Mapping[str, Any]) -> list[tuple[bytes, Any]]:
         self._columns: list[tuple[int, str, tuple[int, ...]]] = []
+        self._edge_rows: dict[str, int] = {}
         bound = []
         for per_edge, named in enumerate(kinds):
             if not isinstance(named, Mapping):
@@ -257,9 +267,25 @@ class Loader(FixedOptions):
                     feature.table = source = view_of(source, f"the feature {name!r}")
                     if source.device != CPU:  # The loader's streams must find it complete.
                         c.gb_context_synchronize(Call(source).ctx)
+                _warn_of_other_kind(name, source, bool(per_edge), self._graph)
+                if per_edge:
+                    self._edge_rows[f"edge_features[{name!r}]"] = source.shape[0]
                 self._columns.append((per_edge, name, source.shape[1:]))
                 bound.append((feature.packed(), source))
+        if self._graph._is_part:  # Until a read failed, batches would get other edges' rows.
+            self._graph._require_rows_by_id(self._edge_rows)
         return bound
+
+    def __getstate__(self) -> dict[str, Any]:
+        raise TypeError(
+            "a gbcore.Loader cannot be pickled, since it runs threads of its own: send its graph, "
+            "stores or dataset, which can, and make a loader in each process"
+        )
+
+    def __copy__(self) -> "Loader":
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def __len__(self) -> int:
         return int(self._stats().batches_per_epoch)
@@ -283,6 +309,8 @@ class Loader(FixedOptions):
 
     def __iter__(self) -> Iterator[Batch]:
         self._require_own_process()
+        if self._missed_group and warn_of_late_group():
+            self._missed_group = False
         with self._claiming:
             epoch, start_batch = self._next
             self._next = (epoch + 1, 0)
@@ -314,6 +342,9 @@ class Loader(FixedOptions):
                     return
                 yield self._wrap(lent)
                 del lent
+        except IdError:
+            self._graph._require_rows_by_id(self._edge_rows)
+            raise
         finally:
             # The threads are not this iteration's to stop once it is superseded or inherited.
             if self._iteration is iteration:
@@ -353,23 +384,20 @@ class Loader(FixedOptions):
         )
 
 
-def place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    """The two as given, or else as torch.distributed has them."""
-    group = sys.modules.get("torch.distributed")
-    if group is not None and group.is_available() and group.is_initialized() and world_size != 1:
-        rank = group.get_rank() if rank is None else rank
-        if world_size is None and (world_size := group.get_world_size()) > 1:
-            warn_caller(
-                RankSplitWarning(
-                    f"this loader gives each of the {world_size} ranks only a share of its seeds. "
-                    "Pass world_size=1 if they are split already or every rank needs them all, "
-                    f"or world_size={world_size} to keep the split without this warning"
-                )
+def _warn_of_other_kind(name: str, rows: FeatureStore | View, per_edge: bool, graph: Graph) -> None:
+    """A table that is long enough gives rows for the wrong ids without any error."""
+    known = IS_PER_EDGE.get(rows) if isinstance(rows, FeatureStore) else None
+    count = rows.shape[0]
+    if known is None and count == graph.num_edges > max(graph.num_nodes, graph.num_src):
+        known = True
+    if known is not None and known != per_edge:
+        arguments, kinds = ("features", "edge_features"), ("node", "edge")
+        warn_caller(
+            UserWarning(
+                f"{arguments[per_edge]}[{name!r}] is read by {kinds[per_edge]} id, but has a row "
+                f"for each {kinds[known]}: pass it in {arguments[known]}="
             )
-    return (
-        integer("rank", 0 if rank is None else rank, 0, _INT32_MAX),
-        integer("world_size", 1 if world_size is None else world_size, 1, _INT32_MAX),
-    )
+        )
 
 
 def _node_weights(given: Any, name: str) -> View | None:
@@ -387,4 +415,6 @@ def _read_seeds(seeds: Any, graph: Graph) -> tuple[View, list[View]]:
                 raise ArgumentError(f"a mask of seeds must have shape ({graph.num_nodes},)")
             return mask, [view_of(np.flatnonzero(on_host(mask)), "seeds")]
     ends = pairs_or_ids(seeds, "seeds")
+    if len(ends) == 1:
+        graph._warn_of_mask(ends[0])
     return ends[0], [view_of(on_host(end._replace(shape=(end.rows,))), "seeds") for end in ends]

@@ -1,7 +1,8 @@
 """What the node and link loaders share: PyG's options and batches, over the native loader."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import torch
@@ -12,13 +13,20 @@ from torch_geometric.sampler.base import SubgraphType
 
 from .._dataset import Dataset
 from .._errors import ArgumentError, choice, integer
-from .._features import FeatureStore
 from .._fixed import FixedOptions
-from .._loader import Batch, Loader, place_among_ranks
+from .._loader import Batch, Loader, LoaderStats
+from .._ranks import misses_group, place_among_ranks, warn_of_late_group
 from .._types import ArrayLike, DeviceLike
-from ._batches import copy_small_arrays, make_bidirectional, pinned
+from ._batches import fill, make_bidirectional, on_device, pinned
 from ._options import FIXED, check_other_arguments, refuse_types
-from ._placement import checked_device, version_of, within_reach
+from ._placement import (
+    EditWatch,
+    TablePlacer,
+    checked_device,
+    graph_within_reach,
+    version_of,
+    weights_within_reach,
+)
 from ._source import (
     Attribute,
     as_tensor,
@@ -28,6 +36,7 @@ from ._source import (
     require_homogeneous,
     weights_of,
 )
+from ._totals import Totals
 
 
 class SamplerOptions(FixedOptions):
@@ -54,6 +63,9 @@ class BaseLoader(FixedOptions):
     timeout = 0
     in_order = True
     filter_per_worker = True  # whether `collate_fn` finishes a batch, or leaves it to `filter_fn`
+    # The first release's pickles lack these.
+    gpu_cache_bytes: int | None = None
+    _missed_group = False
 
     def __init__(
         self,
@@ -78,6 +90,7 @@ class BaseLoader(FixedOptions):
         pin_memory: bool,
         input_id: ArrayLike | None,
         device: DeviceLike | None,
+        gpu_cache_bytes: int | None,
         seed: int | None,
         rank: int | None,
         world_size: int | None,
@@ -106,19 +119,27 @@ class BaseLoader(FixedOptions):
         self.transform_sampler_output = transform_sampler_output
         self.device = None if device is None else checked_device(device)
         self._delivery = self.device or torch.device("cpu")
+        if gpu_cache_bytes is not None:
+            if device is None:
+                raise ArgumentError(
+                    "gpu_cache_bytes needs device=: without it, batches are gathered on the CPU, "
+                    "which cannot use rows that are kept on a GPU"
+                )
+            self.gpu_cache_bytes = integer("gpu_cache_bytes", gpu_cache_bytes)
         self._pin = pin_memory and self._delivery.type == "cpu" and torch.cuda.is_available()
         self._input_id = None if input_id is None else as_tensor(input_id, "input_id")
-        self._rank, self._world_size = place_among_ranks(rank, world_size if sampler is None else 1)
+        world_size = world_size if sampler is None else 1
+        self._rank, self._world_size = place_among_ranks(rank, world_size)
+        self._missed_group = misses_group(rank, world_size)
         self._follows_torch = seed is None and self._world_size == 1
         self._epoch = 0
 
         graph = graph_of(data)
-        self._graph = within_reach(graph, self._delivery)
+        self._graph = graph_within_reach(graph, self._delivery)
         weights = None
         if weight_attr is not None:
             where = self._delivery if self._graph._pinned else torch.device(self._graph.device)
-            weights = weights_of(data, graph, weight_attr)
-            weights = within_reach(weights, where) if where.type == "cuda" else weights.cpu()
+            weights = weights_within_reach(weights_of(data, graph, weight_attr), where)
         self._fanouts = fanouts
         self._options: dict[str, Any] = {
             "shuffle": bool(shuffle),
@@ -142,11 +163,16 @@ class BaseLoader(FixedOptions):
                 raise ArgumentError(f"input_id must have shape ({len(self.dataset)},)")
             self._input_id = self._input_id.to(self._delivery)
         attributes = attributes_of(self.data)
-        self._idle: list[tuple[Any, list[Attribute], Loader]] = []
+        self._begin_unpickled_state()
         native = self._take_native(attributes)
         if self.sampler is None:
             self._idle.append((self._state(attributes), attributes, native))
         self._batches = len(native)
+
+    def _begin_unpickled_state(self) -> None:
+        self._idle: list[tuple[Any, list[Attribute], Loader]] = []
+        self._placer = TablePlacer(self._delivery, self.gpu_cache_bytes)
+        self._totals = Totals()
 
     def _advice(self, name: str) -> str | None:
         # The constructor sets `_batches` last. A sampler's order is cut up anew at each iteration.
@@ -175,13 +201,24 @@ class BaseLoader(FixedOptions):
         return f"{type(self).__name__}()"
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_idle": []}
+        return self.__dict__ | dict.fromkeys(("_idle", "_placer", "_totals"))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._begin_unpickled_state()
+
+    def stats(self) -> LoaderStats:
+        """Totals over all iterations, also those that are running. `bytes`, `bottleneck` and
+        `advice` are as of the latest."""
+        return self._totals.stats()
 
     def set_epoch(self, epoch: int) -> None:
         """With `seed=` or several ranks, makes the next iteration this epoch."""
         self._epoch = integer("epoch", epoch)
 
     def __iter__(self) -> Iterator[Any]:
+        if self._missed_group and warn_of_late_group():
+            self._missed_group = False
         epoch, attributes = self._next_epoch(), attributes_of(self.data)
         if self.sampler is None:
             return self._whole_epoch(epoch, attributes)
@@ -207,8 +244,11 @@ class BaseLoader(FixedOptions):
         if len(order) == 0:
             raise ArgumentError("index is empty")
         options = {"batch_size": len(order), "shuffle": False, "drop_last": False}
-        native = self._native_in_order(order, self._draw(), attributes, **options)
-        return next(iter(native)), order.to(self._delivery)
+        native = self._native_in_order(order, attributes, **options)
+        native.set_epoch(self._draw())
+        with self._totals.counting(native):
+            (batch,) = native
+        return batch, order.to(self._delivery)
 
     def _draw(self) -> int:
         device = "cpu" if self.generator is None else self.generator.device
@@ -238,17 +278,20 @@ class BaseLoader(FixedOptions):
         del idle  # Its memory goes before the next one's is taken.
         return self._native(self._seeds, attributes, rank=self._rank, world_size=self._world_size)
 
+    def _tables(self, attributes: list[Attribute]) -> dict[tuple[bool, str], Any]:
+        """Those that the native loader fetches, because their ids do not change afterwards."""
+        if self.transform_sampler_output:
+            return {}
+        return {
+            (a.per_edge, a.name): a.value
+            for a in attributes
+            if a.is_table(self._delivery) and not (a.per_edge and self._bidirectional)
+        }
+
     def _native(self, seeds: Any, attributes: list[Attribute], **options: Any) -> Loader:
         tables: tuple[dict[str, Any], dict[str, Any]] = ({}, {})
-        for attribute in attributes:
-            ids_change = self.transform_sampler_output or (
-                attribute.per_edge and self._bidirectional
-            )
-            if attribute.is_table(self._delivery) and not ids_change:
-                table = attribute.value
-                if not isinstance(table, FeatureStore):
-                    table = within_reach(table, self._delivery)
-                tables[attribute.per_edge][attribute.name] = table
+        for (per_edge, name), table in self._placer.place(self._tables(attributes)).items():
+            tables[per_edge][name] = table
         options = self._options | {"batch_size": self.batch_size} | options
         return Loader(
             self._graph,
@@ -256,42 +299,58 @@ class BaseLoader(FixedOptions):
             self._fanouts,
             features=tables[0],
             edge_features=tables[1],
+            pin_memory=self._pin,
             **options,
         )
 
-    def _whole_epoch(self, epoch: int, attributes: list[Attribute]) -> Iterator[Any]:
-        state, native = self._state(attributes), self._take_native(attributes)
-        native.set_epoch(epoch)
-        try:
-            for batch in native:
-                yield self._convert(batch, None, attributes)
-        finally:
-            self._idle[:] = [(state, attributes, native)]
-
     def _native_in_order(
-        self, order: Tensor, epoch: int, attributes: list[Attribute], **options: Any
+        self, order: Tensor, attributes: list[Attribute], **options: Any
     ) -> Loader:
-        native = self._native(
-            self._seeds[..., order.to(self._seeds.device)], attributes, world_size=1, **options
-        )
-        native.set_epoch(epoch)
-        return native
+        seeds = self._seeds[..., order.to(self._seeds.device)]
+        return self._native(seeds, attributes, world_size=1, **options)
+
+    def _run(
+        self,
+        native: Loader,
+        epoch: int,
+        first: int,
+        order: Tensor | None,
+        attributes: list[Attribute],
+    ) -> Generator[Any, None, int | None]:
+        """Yields the epoch from that batch on. If an edit outdates a cache, it returns the batch
+        at which another native loader must go on."""
+        watch = EditWatch(list(self._tables(attributes).values()))
+        native.set_epoch(epoch, start_batch=first)
+        batches: Any = iter(native)
+        with self._totals.counting(native), closing(batches):
+            for batch in batches:
+                yield self._convert(batch, order, attributes)
+                if watch.saw_edit():
+                    return int(batch.number) + 1
+        return None
+
+    def _whole_epoch(self, epoch: int, attributes: list[Attribute]) -> Iterator[Any]:
+        first: int | None = 0
+        while first is not None:
+            state, native = self._state(attributes), self._take_native(attributes)
+            try:
+                first = yield from self._run(native, epoch, first, None, attributes)
+            finally:
+                self._idle[:] = [(state, attributes, native)]
 
     def _in_order(self, order: Tensor, epoch: int, attributes: list[Attribute]) -> Iterator[Any]:
-        native = self._native_in_order(order, epoch, attributes)
-        order = order.to(self._delivery)
-        for batch in native:
-            yield self._convert(batch, order, attributes)
+        first: int | None = 0
+        while first is not None:
+            native = self._native_in_order(order, attributes)
+            first = yield from self._run(native, epoch, first, order.to(self._delivery), attributes)
 
     def _convert(self, batch: Batch, order: Tensor | None, attributes: list[Attribute]) -> Any:
         return self._finish(self._sampler_output(batch, order), batch, attributes)
 
     def _sampler_output(self, batch: Batch, order: Tensor | None) -> SamplerOutput:
-        copy_small_arrays(batch)
         positions = batch.input_id if order is None else order[batch.input_id]
-        out = SamplerOutput(
-            batch.n_id, batch.edge_index[0], batch.edge_index[1], batch.e_id, batch.batch
-        )
+        nodes = batch.n_id if batch.n_id.dtype == torch.int64 else batch.n_id.long()
+        out = SamplerOutput(nodes, *batch.edge_index.unbind(), batch.e_id, batch.batch)
         if self._bidirectional:
             make_bidirectional(out)
         elif batch.num_sampled_edges is not None:
@@ -314,29 +373,32 @@ class BaseLoader(FixedOptions):
         data = blank_batch(self.data)
         if self.device is None and torch.is_tensor(data.edge_index):
             edge_index = edge_index.to(data.edge_index.device)
-        data.edge_index = edge_index
-        if "num_nodes" in data:
-            data.num_nodes = len(out.node)
-        data.n_id, data.e_id = out.node, out.edge  # The data's own attributes of these names win.
-        for attribute in attributes:
+        fields = {"edge_index": edge_index, "n_id": out.node, "e_id": out.edge}
+        if "num_nodes" in data._store._mapping:
+            fields["num_nodes"] = len(out.node)
+        for attribute in attributes:  # The data's own n_id and e_id win.
             ids, fetched = out.edge if attribute.per_edge else out.node, tables[attribute.per_edge]
-            data[attribute.name] = (
+            fields[attribute.name] = (
                 fetched[attribute.name] if attribute.name in fetched else attribute.take(ids)
             )
-        data.batch = out.batch
-        data.num_sampled_nodes = out.num_sampled_nodes
-        data.num_sampled_edges = out.num_sampled_edges
-        data.input_id = out.metadata[0]
-        self._describe_seeds(data, out.metadata)
+        fields.update(
+            batch=out.batch,
+            num_sampled_nodes=out.num_sampled_nodes,
+            num_sampled_edges=out.num_sampled_edges,
+            input_id=out.metadata[0],
+            **self._seed_fields(out.metadata),
+        )
+        fill(data, fields)
         if self.device is not None:
-            data = data.to(self.device)
+            data = on_device(data, self.device)
         if self.transform is not None:
             data = self.transform(data)
-        return data.apply(pinned) if self._pin and hasattr(data, "apply") else data
+        return pinned(data) if self._pin else data
 
     def _seed_metadata(self, batch: Batch, positions: Any, out: Any) -> tuple[Any, ...]:
         """What follows `input_id` in PyG's `SamplerOutput.metadata`."""
         raise NotImplementedError
 
-    def _describe_seeds(self, data: Any, metadata: tuple[Any, ...]) -> None:
+    def _seed_fields(self, metadata: tuple[Any, ...]) -> dict[str, Any]:
+        """What a batch says about its seeds. None removes a field."""
         raise NotImplementedError

@@ -1,10 +1,13 @@
 """Steps from a native batch to one of PyG."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch_geometric.data import Data
 
-from .._loader import Batch
+_COUNTS = ("num_sampled_nodes", "num_sampled_edges")
 
 
 def make_bidirectional(out: Any) -> None:
@@ -21,21 +24,51 @@ def make_bidirectional(out: Any) -> None:
     out.edge = out.edge.repeat(2)[order[last]]
 
 
-def copy_small_arrays(batch: Batch) -> None:
-    """A native batch lives as long as any of its arrays, and loops keep labels and ids. So all but
-    its largest array are copied."""
-    batch.n_id = batch.n_id.to(torch.int64, copy=True)
-    batch.e_id, batch.input_id, batch.batch, batch.pairs = (
-        None if array is None else array.clone()
-        for array in (batch.e_id, batch.input_id, batch.batch, batch.pairs)
-    )
-    tables = [*batch.features.values(), *batch.edge_features.values()]
-    largest = max([batch.edge_index, *tables], key=lambda array: array.nbytes)
-    if batch.edge_index is not largest:
-        batch.edge_index = batch.edge_index.clone()
-    for named in (batch.features, batch.edge_features):
-        named.update({name: rows.clone() for name, rows in named.items() if rows is not largest})
+def fill(data: Data, fields: dict[str, Any]) -> None:
+    """Sets each field, or removes it if it is None."""
+    if type(data) is not Data:  # A subclass may have setters of its own.
+        for name, value in fields.items():
+            if getattr(getattr(type(data), name, None), "fset", None):
+                setattr(data, name, value)
+            else:
+                data[name] = value
+        return
+    # PyG's assignments raise and catch an exception each, which outweighs a batch on a GPU.
+    mapping = data._store._mapping
+    for name, value in fields.items():
+        if value is None:
+            mapping.pop(name, None)
+        else:
+            mapping[name] = value
 
 
-def pinned(tensor: Any) -> Any:
+def _leftovers(data: Data, is_done: Callable[[Tensor], bool]) -> list[str]:
+    """The fields that may hold a tensor that is not done."""
+    return [
+        name
+        for name, value in data._store._mapping.items()
+        if not (
+            is_done(value)
+            if isinstance(value, Tensor)
+            else name in _COUNTS or isinstance(value, int | float | str)
+        )
+    ]
+
+
+def on_device(data: Data, device: torch.device) -> Data:
+    if type(data) is not Data:
+        return data.to(device)
+    names = _leftovers(data, lambda tensor: tensor.device == device)
+    return data.to(device, *names) if names else data
+
+
+def _pinned(tensor: Tensor) -> Tensor:
     return tensor.pin_memory() if tensor.is_cpu else tensor
+
+
+def pinned(data: Any) -> Any:
+    """Copies only what the native loader did not make. A transform may have returned anything."""
+    if type(data) is not Data:
+        return data.apply(_pinned) if hasattr(data, "apply") else data
+    names = _leftovers(data, Tensor.is_pinned)
+    return data.apply(_pinned, *names) if names else data

@@ -56,6 +56,7 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
         pin_memory: bool = False,
         input_id: ArrayLike | None = None,
         device: DeviceLike | None = None,
+        gpu_cache_bytes: int | None = None,
         seed: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
@@ -121,13 +122,12 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
             labels = torch.cat([labels, labels.new_zeros((drawn, *labels.shape[1:]))])
         return batch.pairs, labels, None
 
-    def _describe_seeds(self, data: Any, metadata: tuple[Any, ...]) -> None:
+    def _seed_fields(self, metadata: tuple[Any, ...]) -> dict[str, Any]:
+        names = ["edge_label_index", "edge_label"]
         if self._triplets:
-            data.src_index, data.dst_pos_index, data.dst_neg_index = metadata[1:4]
-            data.edge_label_index = None
-        else:
-            data.edge_label_index, data.edge_label = metadata[1:3]
-        data.edge_label_time = None
+            names = ["src_index", "dst_pos_index", "dst_neg_index"]
+        absent = dict.fromkeys(("edge_label_index", "edge_label_time"))
+        return absent | dict(zip(names, metadata[1:], strict=False))
 
 
 _OWN = {

@@ -21,8 +21,10 @@ from ._source import as_tensor
 class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
     """As `torch_geometric.loader.NeighborLoader`, on a homogeneous `Data` or a gbcore dataset.
 
-    `device=` samples and gathers on that GPU. `num_workers` is the number of threads, and 0 means
-    all. Batches follow `torch.manual_seed`, unless there is a `seed=` or there are several ranks.
+    `device=` samples and gathers on that GPU, where copies and caches of features may take
+    `gpu_cache_bytes` in all; None means a quarter of its free memory. `num_workers` is the number
+    of threads, and 0 means all.
+    Batches follow `torch.manual_seed`, unless there is a `seed=` or there are several ranks.
     `rank=` and `world_size=` are as in `gbcore.Loader`.
     """
 
@@ -55,6 +57,7 @@ class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
         pin_memory: bool = False,
         input_id: ArrayLike | None = None,
         device: DeviceLike | None = None,
+        gpu_cache_bytes: int | None = None,
         seed: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
@@ -88,8 +91,8 @@ class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
     def _seed_metadata(self, batch: Batch, positions: Any, out: Any) -> tuple[Any, ...]:
         return (None,)
 
-    def _describe_seeds(self, data: Any, metadata: tuple[Any, ...]) -> None:
-        data.batch_size = len(metadata[0])
+    def _seed_fields(self, metadata: tuple[Any, ...]) -> dict[str, Any]:
+        return {"batch_size": len(metadata[0])}
 
 
 _OWN = {"self", "__class__", "kwargs", "input_nodes"}

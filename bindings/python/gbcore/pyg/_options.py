@@ -38,7 +38,7 @@ FIXED = passed_to(
     "a new loader",
     "num_neighbors input_nodes input_id edge_label_index edge_label neg_sampling "
     "neg_sampling_ratio replace subgraph_type directed disjoint weight_attr batch_size shuffle "
-    "drop_last num_workers prefetch_factor pin_memory seed rank world_size",
+    "drop_last num_workers prefetch_factor pin_memory gpu_cache_bytes seed rank world_size",
 ) | {
     "epoch": "call set_epoch",
     # PyG's own context managers assign worker_init_fn.

@@ -1,20 +1,34 @@
 """Brings graphs and tables within a GPU's reach."""
 
-from typing import Any
+import math
+from collections.abc import Mapping
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
+import numpy as np
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
+from .. import _capi as c
 from .._context import context
-from .._errors import DeviceError
+from .._errors import DeviceError, OutOfMemoryError
+from .._features import FeatureStore, open_features
 from .._graph import Graph
 from .._tables import pin, to_device
-from .._types import CPU, device_code, device_name
+from .._types import CPU, DTYPE_SIZES, device_code, device_name
+from ._budget import divide
+
+Key = TypeVar("Key")
 
 _SHARE_OF_FREE_MEMORY = 1 / 4  # the rest is left to the model
+_CACHE_BYTES_PER_ROW = 33  # of bookkeeping, which the budget must cover too
+_PINNED = "pinned"
 
-# By original and device. The loaders for training, validation and test then share one copy.
-_copies: Any = WeakIdKeyDictionary()
+# By original, so that the loaders for training, validation and test share them.
+_copies: Any = WeakIdKeyDictionary()  # then by device or _PINNED
+# Then by device, grant and version. Only loaders keep these alive, as they may hold the original.
+_caches: Any = WeakIdKeyDictionary()
+_changing: Any = WeakIdKeyDictionary()  # tensors that were changed in mid-epoch
 
 
 def checked_device(device: Any) -> Any:
@@ -31,29 +45,154 @@ def version_of(value: Any) -> int:
     return int(value._version) if torch.is_tensor(value) and not value.is_inference() else 0
 
 
-def _fits(size: int, device: Any) -> bool:
-    return bool(size <= _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0])
+def _default_budget(device: Any) -> int:
+    return int(_SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0])
 
 
-def _copy(original: Any, device: Any) -> Any:
-    if not isinstance(original, Graph):
-        return to_device(original, device) if _fits(original.nbytes, device) else pin(original)
-    size = sum(view.rows * 8 for view in original._arrays)
-    return original.to(device) if _fits(size, device) else original.pin(indptr_device=device)
-
-
-def _is_reachable(original: Any, device: Any) -> bool:
-    if isinstance(original, Graph):
-        return original._pinned or original.device == str(device)
-    return bool(torch.is_tensor(original) and (original.is_pinned() or original.device == device))
-
-
-def within_reach(original: Any, device: Any) -> Any:
-    """A graph or array on that GPU if it is small enough, and else pinned."""
-    if device.type == "cpu" or _is_reachable(original, device):
-        return original
+def _shared_copy(original: Any, place: Any, make: Any) -> Any:
     known = _copies.setdefault(original, {})
-    if device not in known or known[device][0] != version_of(original):
-        known.pop(device, None)
-        known[device] = (version_of(original), _copy(original, device))
-    return known[device][1]
+    if place not in known or known[place][0] != version_of(original):
+        known.pop(place, None)
+        known[place] = (version_of(original), make(original))
+    return known[place][1]
+
+
+def _is_pinned(table: Any) -> bool:
+    if isinstance(table, np.ndarray):
+        return bool(c.gb_memory_kind(table.ctypes.data) == c.GB_MEMORY_PINNED)
+    return bool(torch.is_tensor(table) and table.is_pinned())
+
+
+def graph_within_reach(graph: Graph, device: Any) -> Graph:
+    """The graph on that GPU if it is small enough, and else pinned."""
+    if device.type == "cpu" or graph._pinned or graph.device == str(device):
+        return graph
+
+    def make(graph: Graph) -> Graph:
+        fits = sum(view.rows * 8 for view in graph._arrays) <= _default_budget(device)
+        return graph.to(device) if fits else graph.pin(indptr_device=device)
+
+    placed: Graph = _shared_copy(graph, device, make)
+    return placed
+
+
+def weights_within_reach(weights: Any, device: Any) -> Any:
+    """As the graph: the sampler reads them in place, so they can have no cache."""
+    if device.type == "cpu":
+        return weights.cpu()
+    if weights.is_pinned() or weights.device == device:
+        return weights
+    return to_device(weights, device) if weights.nbytes <= _default_budget(device) else pin(weights)
+
+
+def _row_bytes(table: Any) -> int:
+    is_store = isinstance(table, FeatureStore)
+    size: int = DTYPE_SIZES[table._dtype] if is_store else table.dtype.itemsize
+    return size * int(math.prod(table.shape[1:]))
+
+
+def _is_copied(table: Any) -> bool:
+    """Otherwise it stays where it is, and gets at most a cache."""
+    return not isinstance(table, FeatureStore) and not (
+        torch.is_tensor(table) and _is_pinned(table)
+    )
+
+
+def _may_have_cache(table: Any) -> bool:
+    """Edits to pinned memory are seen by reads in place, so a cache needs a way to notice them."""
+    if torch.is_tensor(table):
+        return table not in _changing and not (table.is_inference() and _is_pinned(table))
+    return not _is_pinned(table)
+
+
+def _need(table: Any) -> int:
+    """The GPU memory that all its rows would take, or 0 if it should get none."""
+    if isinstance(table, FeatureStore):
+        if table._cache_device != CPU or table._source.device != CPU:
+            return 0
+    elif getattr(table, "is_cuda", False):
+        return 0
+    if _is_copied(table):
+        return len(table) * _row_bytes(table)
+    return len(table) * (_row_bytes(table) + _CACHE_BYTES_PER_ROW) * _may_have_cache(table)
+
+
+def _granted(table: Any, device: Any) -> int:
+    """What some loader has given it already."""
+    if device in _copies.get(table, ()):
+        return _need(table)
+    return max((key[1] for key in list(_caches.get(table, ())) if key[0] == device), default=0)
+
+
+def _placed(table: Any, device: Any, grant: int) -> Any:
+    if getattr(table, "is_cuda", False):
+        return table
+    if _is_copied(table) and grant >= _need(table):
+        return _shared_copy(table, device, lambda table: to_device(table, device))
+    row_bytes = _row_bytes(table)
+    cache_bytes = grant // (row_bytes + _CACHE_BYTES_PER_ROW) * row_bytes * _may_have_cache(table)
+    caches = _caches.setdefault(table, WeakValueDictionary())
+    key = (device, grant, version_of(table))
+    if (store := caches.get(key)) is not None:
+        return store
+    rows, needs_store = table, cache_bytes > 0
+    if not isinstance(table, FeatureStore) and not _is_pinned(table):
+        try:
+            rows = _shared_copy(table, _PINNED, pin)
+        except (OutOfMemoryError, DeviceError):
+            needs_store = True  # The host then relays the rows, and the stats say so.
+    if not needs_store:
+        return rows
+    caches[key] = store = open_features(rows, gpu_cache_bytes=cache_bytes, gpu_cache_device=device)
+    return store
+
+
+class TablePlacer:
+    """Gives one loader's tables their GPU memory, and keeps their caches warm between epochs."""
+
+    def __init__(self, device: Any, budget: int | None) -> None:
+        self._device = device
+        self._budget = budget
+        self._held: list[Any] = []
+
+    def _grants(self, tables: list[Any]) -> list[int]:
+        if self._budget is not None:
+            return divide(self._budget, [_need(table) for table in tables])
+        # Free memory shrinks with each loader, so planning again would never find the same caches.
+        had = [min(_granted(table, self._device), _need(table)) for table in tables]
+        needs = [0 if grant else _need(table) for table, grant in zip(tables, had, strict=True)]
+        new = divide(_default_budget(self._device) if any(needs) else 0, needs)
+        return [max(pair) for pair in zip(had, new, strict=True)]
+
+    def place(self, tables: Mapping[Key, Any]) -> dict[Key, Any]:
+        """What the native loader should read in place of each."""
+        if self._device.type == "cpu" or not tables:
+            return dict(tables)
+        distinct = list({id(table): table for table in tables.values()}.values())
+        planned = list(zip(distinct, self._grants(distinct), strict=True))
+        self._held = [  # Outdated caches go before their successors are made.
+            _caches.get(table, {}).get((self._device, grant, version_of(table)))
+            for table, grant in planned
+        ]
+        placed = {id(table): _placed(table, self._device, grant) for table, grant in planned}
+        self._held = list(placed.values())
+        return {key: placed[id(table)] for key, table in tables.items()}
+
+
+class EditWatch:
+    """Notices edits to the pinned tensors that have caches, which would hide them."""
+
+    def __init__(self, tables: list[Any]) -> None:
+        self._versions = [
+            (table, version_of(table))
+            for table in tables
+            if torch.is_tensor(table) and _caches.get(table) and _is_pinned(table)
+            if table not in _changing
+        ]
+
+    def saw_edit(self) -> bool:
+        """A tensor that is edited in mid-epoch is likely to be again, so it loses its cache."""
+        edited = [table for table, version in self._versions if version_of(table) != version]
+        for table in edited:
+            _changing[table] = True
+        return bool(edited)

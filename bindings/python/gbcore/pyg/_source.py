@@ -147,6 +147,7 @@ def weights_of(data: Data | Dataset, graph: Graph, name: str) -> Tensor:
         )
     ordered = weights.reshape(-1)
     if graph.edge_ids is not None:
+        graph._require_rows_by_id({f"weight_attr = {name!r}": count})
         ordered = ordered[as_tensor(graph.edge_ids, "edge_ids").to(weights.device)]
     return ordered if ordered.dtype == torch.float64 else ordered.float()
 
