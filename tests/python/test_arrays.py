@@ -72,7 +72,7 @@ def test_ids_in_any_host_form(ids):
         ([True], ValueError, "True entries"),
         (np.array([1], np.uint32), ValueError, "cast it"),
         (1, ValueError, "single value"),
-        ("ab", ValueError, "dtype"),
+        ("ab", ValueError, "the string"),
         (None, ValueError, "dtype"),
         ([[0], [1, 2]], ValueError, "not an array"),
     ],

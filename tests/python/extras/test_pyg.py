@@ -27,12 +27,14 @@ def data():
     return attributed_graph()
 
 
-@pytest.fixture(params=[None, "cuda", "pinned"])
+@pytest.fixture(params=[None, "cuda", "pinned", "cached"])
 def device(request, monkeypatch):
     if request.param is not None:
         need_gpu("torch")
     if request.param == "pinned":
         monkeypatch.setattr("gbcore.pyg._placement._SHARE_OF_FREE_MEMORY", 0)
+    if request.param == "cached":
+        monkeypatch.setattr("gbcore.pyg._placement._default_budget", lambda _: 5000)
     return request.param and "cuda"
 
 
@@ -183,7 +185,7 @@ def test_keeping_labels_does_not_keep_features(data):
     data.x = torch.rand(data.num_nodes, 4096)
     loader = NeighborLoader(data, [2], batch_size=2)
     kept = [(batch.y, batch.n_id, batch.edge_index) for batch in loader]
-    assert loader._idle[0][2].stats().bytes < len(kept) * 2 * 4096 * 4 / 2
+    assert 0 < loader.stats().bytes < len(kept) * 2 * 4096 * 4 / 2
 
 
 def test_transforms_apply(data):
