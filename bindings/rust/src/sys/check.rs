@@ -26,6 +26,8 @@ spelled! {
     i32 => "int32_t", i64 => "int64_t", u64 => "uint64_t",
     super::gb_interrupt_check => "gb_interrupt_check",
     super::gb_read_rows => "gb_read_rows",
+    super::Allocate<super::gb_csc_output> => "gb_status(*)(gb_csc_output*)",
+    super::Allocate<super::gb_sample_output> => "gb_status(*)(gb_sample_output*)",
 }
 
 impl<T: CType> CType for *const T {
@@ -37,12 +39,6 @@ impl<T: CType> CType for *const T {
 impl<T: CType> CType for *mut T {
     fn spell() -> String {
         T::spell() + "*"
-    }
-}
-
-impl<T: CType> CType for super::Allocate<T> {
-    fn spell() -> String {
-        format!("gb_status(*)({}*)", T::spell())
     }
 }
 

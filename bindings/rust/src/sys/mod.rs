@@ -36,7 +36,7 @@ pub type Allocate<Output> = Option<unsafe extern "C" fn(out: *mut Output) -> gb_
 handles! { gb_context, gb_buffer, gb_graph, gb_store, gb_request, gb_index, gb_loader, gb_batch, gb_batch_part, }
 
 constants! {
-    GB_VERSION_MAJOR = 0, GB_VERSION_MINOR = 1, GB_VERSION_PATCH = 0,
+    GB_VERSION_MAJOR = 0, GB_VERSION_MINOR = 2, GB_VERSION_PATCH = 0,
 
     GB_OK = 0, GB_ERR_ARGUMENT = 1, GB_ERR_RANGE = 2, GB_ERR_CAPACITY = 3, GB_ERR_MEMORY = 4,
     GB_ERR_IO = 5, GB_ERR_FILE = 6, GB_ERR_NO_DEVICE = 7, GB_ERR_CUDA = 8, GB_ERR_UNSUPPORTED = 9,
