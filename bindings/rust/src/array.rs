@@ -158,7 +158,13 @@ impl<'a, T: Element> View<'a, T> {
 
     pub(crate) fn owning(buffer: impl OwnedBuffer<Element = T>) -> Self {
         let owner = Arc::new(buffer);
-        let raw = *owner.view().raw();
+        // SAFETY: a shared buffer neither changes nor moves its elements.
+        unsafe { Self::kept_by(*owner.view().raw(), owner.clone()) }
+    }
+
+    /// # Safety
+    /// `raw` must describe packed `T`s that stay valid and unchanged while `owner` lives.
+    pub(crate) unsafe fn kept_by(raw: sys::gb_array, owner: Arc<dyn Send + Sync>) -> Self {
         Self(Untyped { raw, _owner: Some(owner), borrowed: PhantomData }, PhantomData)
     }
 }

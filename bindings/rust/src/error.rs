@@ -1,6 +1,7 @@
 use crate::sys;
 use std::ffi::CStr;
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 /// The result of a fallible call.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -33,6 +34,8 @@ pub enum ErrorKind {
     Cancelled,
     /// A bug in gbcore, or a status from a later version.
     Internal,
+    /// The function behind a store returned an error or panicked. The message has its words.
+    Function,
 }
 
 /// Why a call failed. Its message names the argument, position and value.
@@ -78,6 +81,26 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// C hands on only a function's status, perhaps to another thread and much later. So each recent
+/// failure has a status of its own, above the library's.
+static FUNCTION_FAILURES: Mutex<(usize, Vec<String>)> = Mutex::new((0, Vec::new()));
+const FIRST_FUNCTION_STATUS: sys::gb_status = 1000;
+const KEPT_FAILURES: usize = 1024;
+
+pub(crate) fn function_status(message: String) -> sys::gb_status {
+    let (next, messages) = &mut *FUNCTION_FAILURES.lock().unwrap_or_else(PoisonError::into_inner);
+    let slot = std::mem::replace(next, (*next + 1) % KEPT_FAILURES);
+    messages.resize(KEPT_FAILURES, String::new());
+    messages[slot] = message;
+    FIRST_FUNCTION_STATUS + to_i32(slot)
+}
+
+fn function_failure(status: sys::gb_status) -> Option<Error> {
+    let slot = usize::try_from(status.checked_sub(FIRST_FUNCTION_STATUS)?).ok()?;
+    let failures = FUNCTION_FAILURES.lock().unwrap_or_else(PoisonError::into_inner);
+    Some(Error::new(ErrorKind::Function, failures.1.get(slot)?))
+}
+
 pub(crate) fn check(status: sys::gb_status) -> Result<()> {
     let kind = match status {
         sys::GB_OK => return Ok(()),
@@ -92,7 +115,10 @@ pub(crate) fn check(status: sys::gb_status) -> Result<()> {
         sys::GB_ERR_UNSUPPORTED => ErrorKind::Unsupported,
         sys::GB_ERR_TIMEOUT => ErrorKind::Timeout,
         sys::GB_ERR_CANCELLED => ErrorKind::Cancelled,
-        _ => ErrorKind::Internal,
+        _ => match function_failure(status) {
+            Some(error) => return Err(error),
+            None => ErrorKind::Internal,
+        },
     };
     // SAFETY: the message is never null, and is this thread's own until its next failure.
     let (message, errno) = unsafe { (CStr::from_ptr(sys::gb_last_error()), sys::gb_last_errno()) };

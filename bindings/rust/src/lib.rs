@@ -10,6 +10,7 @@ mod handle;
 mod knn;
 mod loader;
 mod sample;
+mod source;
 mod store;
 pub mod sys;
 

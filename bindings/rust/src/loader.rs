@@ -3,7 +3,7 @@ use crate::error::{check, to_i32, to_i64, Error, ErrorKind, Result};
 use crate::handle::{self, Handle};
 use crate::store::settings;
 use crate::{sys, Context, Device, Element, Graph, Id, SampleOptions, Store, View};
-use std::{os::raw::c_void, ptr, sync::Arc};
+use std::{ffi::CStr, os::raw::c_void, ptr, sync::Arc};
 
 /// Rows to fetch for each batch.
 #[derive(Clone)]
@@ -14,7 +14,7 @@ pub struct Feature {
 }
 
 impl Feature {
-    /// From a file, by node.
+    /// From a store, by node.
     pub fn store(store: impl Into<Arc<Store>>) -> Self {
         Self { store: Some(store.into()), table: Untyped::default(), per_edge: false }
     }
@@ -86,6 +86,11 @@ impl LoaderOptions {
     settings! {
         /// Where batches are delivered; the host by default.
         device: Device => device.code(),
+        /// Makes batches for the host in pinned memory, ready for a copy to this GPU.
+        pinned_for: Device => pinned_for.code(),
+        /// Reuses a batch's memory only after the work on all of the GPU's streams at its drop, which
+        /// must not fall within a graph capture. This needs a driver for CUDA 12.5.
+        any_stream: bool => any_stream.into(),
         /// 1,024 by default.
         batch_size: usize => to_i64(batch_size),
         /// On by default.
@@ -174,9 +179,17 @@ impl Loader {
         check(unsafe { sys::gb_loader_stop(self.handle.pointer) })
     }
 
-    /// The batches in an epoch, each stage's time, and which stage bounds the rate.
+    /// The batches in an epoch, each stage's time, which stage bounds the rate, and in the `from_`
+    /// fields the bytes of feature rows by where they were found.
     pub fn stats(&self) -> Result<sys::gb_loader_stats> {
         self.handle.describe(sys::gb_loader_get_stats)
+    }
+
+    /// What to change for more speed, in words that later versions may change.
+    pub fn advice(&self) -> Result<String> {
+        let stats = self.stats()?;
+        // SAFETY: the library ends the text with a NUL.
+        Ok(unsafe { CStr::from_ptr(stats.advice.as_ptr()) }.to_string_lossy().into_owned())
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -213,6 +226,16 @@ pub struct Batch {
 unsafe impl Send for Batch {}
 // SAFETY: as above.
 unsafe impl Sync for Batch {}
+
+/// The memory of one array of a batch.
+struct Part {
+    _handle: Handle<sys::gb_batch_part>,
+}
+
+// SAFETY: it can only be released, which any thread may do.
+unsafe impl Send for Part {}
+// SAFETY: as above.
+unsafe impl Sync for Part {}
 
 macro_rules! id_arrays {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
@@ -265,6 +288,20 @@ impl Batch {
         // SAFETY: the batch owns that many descriptions.
         let features = unsafe { handle::slice(self.info.features, self.info.num_features.into()) };
         self.typed("such feature", features.get(number))
+    }
+
+    /// Keeps the rows of one feature without a copy, and gives the rest of the batch back.
+    pub fn into_feature<T: Element>(self, number: usize) -> Result<View<'static, T>> {
+        unsafe extern "C" fn release(part: *mut sys::gb_batch_part) {
+            sys::gb_batch_part_release(part, ptr::null_mut());
+        }
+        let raw = *self.feature::<T>(number)?.raw();
+        // SAFETY: the part owns the array's memory, and no view of the batch outlives this call.
+        unsafe {
+            let part =
+                Handle::new(release, |made| sys::gb_batch_detach(self.handle.pointer, &raw, made))?;
+            Ok(View::kept_by(raw, Arc::new(Part { _handle: part })))
+        }
     }
 
     /// The seeds and each hop's new nodes; and each hop's edges, unless they are induced.

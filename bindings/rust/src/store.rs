@@ -4,7 +4,7 @@ use crate::handle::{self, Handle};
 use crate::{sys, Context, Device, Element, Id, OwnedBuffer, View, ViewMut};
 use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
-use std::{path::Path, time::Duration};
+use std::{panic::AssertUnwindSafe, path::Path, sync::Arc, time::Duration};
 
 pub(crate) fn c_path(path: &Path) -> Result<CString> {
     CString::new(path.as_os_str().as_bytes())
@@ -69,7 +69,7 @@ pub enum Engine {
 /// The optional settings of a [`Store`].
 #[derive(Clone, Default)]
 pub struct StoreOptions {
-    raw: sys::gb_store_options,
+    pub(crate) raw: sys::gb_store_options,
     shape: Vec<i64>,
 }
 
@@ -109,6 +109,9 @@ impl StoreOptions {
         row_stride: usize => to_i64(row_stride),
         /// The bytes of rows to cache in host memory.
         cache_bytes: usize => to_i64(cache_bytes),
+        /// Makes the host cache one with those of the same size that this user's processes have for
+        /// the same file. It keeps the first rows that it gets, so preload it unless all fit.
+        shared_cache: bool => shared_cache.into(),
         /// The bytes of rows to cache on a GPU.
         gpu_cache_bytes: usize => to_i64(gpu_cache_bytes),
         /// That GPU, if it is not the first.
@@ -123,10 +126,12 @@ impl StoreOptions {
     }
 }
 
-/// The rows of a file, read by id. Many threads may read one at once.
+/// The rows of a file, a table or a function, read by id through any caches. Many threads may read
+/// one at once.
 pub struct Store {
-    pub(crate) handle: Handle<sys::gb_store>,
+    pub(crate) handle: Handle<sys::gb_store>, // dropped first, which waits for background reads
     info: sys::gb_store_info,
+    _source: AssertUnwindSafe<Arc<dyn Send + Sync>>,
 }
 
 // SAFETY: a store does its own locking, and `info` points only at what never changes.
@@ -150,7 +155,16 @@ impl Store {
         let handle = unsafe {
             Handle::new(sys::gb_store_free, |made| sys::gb_store_open(path.as_ptr(), &raw, made))
         }?;
-        Ok(Self { info: handle.describe(sys::gb_store_get_info)?, handle })
+        Self::adopt(handle, Arc::new(()))
+    }
+
+    /// `source` is what the handle borrows.
+    pub(crate) fn adopt(
+        handle: Handle<sys::gb_store>,
+        source: Arc<dyn Send + Sync>,
+    ) -> Result<Self> {
+        let info = handle.describe(sys::gb_store_get_info)?;
+        Ok(Self { handle, info, _source: AssertUnwindSafe(source) })
     }
 
     /// Its rows, then the axes of a row.

@@ -129,6 +129,116 @@ fn rows_come_from_tables_and_files() -> Result<()> {
 }
 
 #[test]
+fn caches_go_in_front_of_tables_and_stores() -> Result<()> {
+    on_each_back_end(|ctx| {
+        let (plain, cached) = (StoreOptions::default(), StoreOptions::default().cache_bytes(64));
+        let table = resident(ctx, &[1u8, 2, 3, 4])?.rows_of(2)?;
+        let store = Store::from_table(ctx, table, &plain)?;
+        assert_eq!(store.read::<u8, _>(ctx, &[1, 0])?, [3, 4, 1, 2]);
+
+        let inner = Arc::new(Store::from_table(ctx, vec![5u8, 6, 7], &plain)?);
+        let outer = Store::from_store(ctx, inner.clone(), &cached)?;
+        outer.preload(ctx, &[2])?;
+        assert_eq!(outer.read::<u8, _>(ctx, &[2, 2])?, [7, 7]);
+        assert_eq!(inner.stats()?.rows, 1);
+        drop(inner);
+        assert_eq!(outer.read::<u8, _>(ctx, &[0])?, [5]);
+        let refused = Store::from_store(ctx, outer, &plain.direct(true)).err().unwrap();
+        assert_eq!(refused.kind(), ErrorKind::Argument);
+        Ok(())
+    })
+}
+
+#[test]
+fn stores_of_one_file_share_a_cache() -> Result<()> {
+    let (ctx, file) = (&mut Context::new(Device::Cpu)?, Temporary::new("shared"));
+    save_aligned(&file.0, &[4, 5, 6])?;
+    let options = StoreOptions::default().cache_bytes(12).shared_cache(true);
+    let (one, other) =
+        (Store::with_options(&file.0, &options)?, Store::with_options(&file.0, &options)?);
+    one.preload(ctx, &[1])?;
+    assert_eq!(other.read::<i32, _>(ctx, &[1])?, [5]);
+    assert_eq!(other.stats()?.cache_hits, 1);
+    Ok(())
+}
+
+/// Row i is (i, -i), except that rows 4 and 5 fail.
+fn function_store(ctx: &mut Context) -> Result<Store> {
+    let options = StoreOptions::default().cache_bytes(32);
+    Store::from_fn(ctx, (6, 2), &options, |ids, out: &mut [i64]| {
+        for (&id, row) in ids.iter().zip(out.chunks_mut(2)) {
+            match id {
+                4 => return Err("row 4 is lost".into()),
+                5 => panic!("row {id} is worse"),
+                _ => row.copy_from_slice(&[id, -id]),
+            }
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_function_gives_rows_or_its_reason() -> Result<()> {
+    on_each_back_end(|ctx| {
+        let store = function_store(ctx)?;
+        for (id, words) in [(4, "failed: row 4 is lost"), (5, "panicked: row 5 is worse")] {
+            let error = store.read::<i64, _>(ctx, &[0, id]).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Function);
+            assert!(error.to_string().ends_with(words), "{error}");
+        }
+        assert_eq!(store.read::<i64, _>(ctx, &[6]).unwrap_err().kind(), ErrorKind::Range);
+        assert_eq!(store.read::<i64, _>(ctx, &[3i32, 1])?, [3, -3, 1, -1]);
+        let pending = store.read_async(ctx, &[2i64], vec![0i64; 2])?;
+        drop(store);
+        assert_eq!(pending.wait()?, [2, -2]);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_loader_reports_on_its_rows_and_lends_them() -> Result<()> {
+    on_each_back_end(|ctx| {
+        let options = LoaderOptions::new(SampleOptions::new(&[-1]))
+            .feature(Feature::store(function_store(ctx)?))
+            .batch_size(1)
+            .shuffle(false)
+            .any_stream(true)
+            .device(ctx.device());
+        let graph = example(ctx)?;
+        let mut loader = Loader::new(ctx, graph, &[2, 1, 3], options)?;
+        let kept = loader.next().unwrap()?.into_feature::<i64>(0)?;
+        assert!(loader.next().unwrap()?.into_feature::<f32>(0).is_err());
+        assert!(loader.next().unwrap().err().unwrap().to_string().ends_with("row 4 is lost"));
+        assert!(loader.stats()?.from_function >= 32 && !loader.advice()?.is_empty());
+        loader.start(1, 1)?; // It would reuse the first batch's memory, if that were free.
+        drop(loader.next());
+        drop(loader);
+        assert_eq!(ctx.to_vec(kept)?, [2, -2, 0, 0]);
+        Ok(())
+    })
+}
+
+#[test]
+fn batches_are_pinned_for_a_gpu_that_exists() -> Result<()> {
+    on_each_back_end(|ctx| {
+        let (host, on_gpu) = (&mut Context::new(Device::Cpu)?, ctx.device() != Device::Cpu);
+        let gpu = if on_gpu { ctx.device() } else { Device::Cuda(999) };
+        let options = LoaderOptions::new(SampleOptions::new(&[1])).pinned_for(gpu);
+        let graph = example(host)?;
+        let loader = Loader::new(host, graph, &[0], options);
+        if !on_gpu {
+            assert_eq!(loader.err().unwrap().kind(), ErrorKind::NoDevice);
+            return Ok(());
+        }
+        let (batch, mut memory) = (loader?.next().unwrap()?, 0);
+        // SAFETY: it writes one integer.
+        unsafe { sys::gb_memory_kind(batch.nodes::<i32>()?.raw().data, &mut memory) };
+        assert_eq!(memory, sys::GB_MEMORY_PINNED);
+        Ok(())
+    })
+}
+
+#[test]
 fn background_reads_own_their_buffers() -> Result<()> {
     on_each_back_end(|ctx| {
         let store = counting_store("async", &StoreOptions::default().direct(true))?;
