@@ -8,12 +8,19 @@
 #include "dlpack.h"
 #include "finaliser.h"
 #include "callbacks.h"
+#include "mailbox.h"
 
 static PyObject* error_raiser;
 static void set_error_raiser(PyObject* raiser) { error_raiser = Py_NewRef(raiser); }
+static PyObject* failure_raiser;
+static void set_failure_raiser(PyObject* raiser) { failure_raiser = Py_NewRef(raiser); }
 static int raise_status(gb_status status) {
   if (status == GB_OK) return 0;
   if (PyErr_Occurred()) return -1; /* from a callback */
+  if (status >= READ_FORKED) {
+    Py_XDECREF(PyObject_CallFunction(failure_raiser, "i", status));
+    return -1;
+  }
   Py_XDECREF(PyObject_CallFunction(error_raiser, "iyi", status, gb_last_error(), gb_last_errno()));
   return -1;
 }
@@ -141,6 +148,24 @@ PyObject* read_dlpack(PyObject* capsule);
 PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_id, int code,
                       int bits, PyObject* dimensions, int versioned);
 
+%typemap(in) mailbox* {
+  $1 = opened($input);
+  if ($1 == NULL) SWIG_fail;
+}
+%constant int READ_FORKED = READ_FORKED;
+%constant int READ_CLOSED = READ_CLOSED;
+%constant int READ_ABANDONED = READ_ABANDONED;
+%constant int READ_FIRST_FAILURE = READ_FIRST_FAILURE;
+void set_failure_raiser(PyObject* raiser);
+PyObject* attach_mailbox(gb_row_source* source);
+void close_mailbox(mailbox* box);
+PyObject* take_read(mailbox* box);
+void fail_read(mailbox* box, int64_t ticket, int status);
+int renew_read(mailbox* box, int64_t ticket);
+%init %{
+  pthread_atfork(NULL, NULL, forget_stopping);
+%}
+
 %define SIZED_STRUCT(Struct)
 %noexception Struct::Struct;
 %noexception Struct::~Struct;
@@ -198,6 +223,20 @@ SIZED_STRUCT(gb_batch_info)
   Py_END_ALLOW_THREADS
 }
 
+%define STOPS_READS(function)
+%exception function {
+  Py_BEGIN_ALLOW_THREADS
+  ++stopping;
+  $action
+  --stopping;
+  Py_END_ALLOW_THREADS
+}
+%enddef
+STOPS_READS(gb_loader_start)
+STOPS_READS(gb_loader_stop)
+STOPS_READS(gb_loader_free)
+STOPS_READS(gb_request_free)
+
 %include "gbcore/base.h"
 %include "gbcore/context.h"
 %include "gbcore/memory.h"
@@ -206,3 +245,6 @@ SIZED_STRUCT(gb_batch_info)
 %include "gbcore/knn.h"
 %include "gbcore/sample.h"
 %include "gbcore/loader.h"
+
+gb_status answer_read(mailbox* box, int64_t ticket, gb_context* ctx, const gb_array* rows,
+                      const gb_array* places);
