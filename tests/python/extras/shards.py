@@ -4,6 +4,7 @@ import copy
 import faulthandler
 import gc
 import itertools
+import multiprocessing
 import os
 import pickle
 import signal
@@ -26,7 +27,6 @@ from gbcore.distributed import _exit, _shard, open_features
 faulthandler.dump_traceback_later(150, exit=True)  # a hang shows where it is
 scene, backend = sys.argv[1:3]
 rank, ranks, folder = int(sys.argv[3]), int(sys.argv[4]), Path(sys.argv[5])
-dist.init_process_group(backend, f"file://{folder}/meeting", rank=rank, world_size=ranks)
 _shard._PIECE_BYTES = 4096  # so that reads take several messages
 
 NODES = 3000
@@ -254,5 +254,20 @@ def gpu():
     dist.destroy_process_group()
 
 
-globals()[scene]()
-print("done")
+def finishes_last():
+    x = open_features(mine())
+    if rank == 0:
+        time.sleep(0.5)
+        check_reads(x)
+
+
+def play(steps):
+    dist.init_process_group(backend, f"file://{folder}/meeting", rank=rank, world_size=ranks)
+    steps()
+    print("done")
+
+
+if scene == "forked":  # Such a worker ends without running atexit's functions.
+    multiprocessing.get_context("fork").Process(target=play, args=[finishes_last]).start()
+else:
+    play(globals()[scene])

@@ -48,6 +48,10 @@ def test_ranks_read_the_whole_table_and_exit_silently(run):
     assert run("job") == [DONE] * 3
 
 
+def test_workers_of_multiprocessing_serve_until_the_last_has_finished(run):
+    assert run("forked") == [DONE] * 3
+
+
 def test_a_rank_that_raises_tells_the_others_why(run):
     first, (status, output), last = run("raises")
     assert (first, status, last) == (DONE, 1, DONE)
