@@ -123,9 +123,10 @@ class Call:
 
     def first_rows(self, view: View, count: int) -> Any:
         """A result that was allocated by a guess, without keeping much unused memory alive."""
-        if count == view.rows:
+        rows = view.rows
+        if count == rows:
             return view.array
-        if count >= view.rows // 2 or byte_size(view.shape, view.dtype) < 1 << 20:
+        if count >= rows // 2 or byte_size(view.shape, view.dtype) < 1 << 20:
             return view.framework.first_rows(view, count)
         smaller = self.empty((count, *view.shape[1:]), view.dtype)
         c.gb_copy(self.ctx, view._replace(rows=count), smaller)

@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any, Protocol, TypeAlias, cast
 
@@ -125,6 +126,11 @@ class _File:
         self._copied = copied  # whether the store reads an unpacked copy of the file
         self._opened = self._identity()
 
+    def written_at(self) -> int:
+        with suppress(OSError):
+            return os.stat(self._path).st_mtime_ns
+        return 0
+
     def _identity(self) -> tuple[int, ...] | None:
         """Differs once opening the path again would not give the rows that the store gives."""
         try:
@@ -182,6 +188,13 @@ class FeatureStore(FixedOptions):
 
     def __len__(self) -> int:
         return self._shape[0]
+
+    def _version(self) -> int:
+        """Changes when the file behind it is written."""
+        source = self._source
+        if isinstance(source, _Borrowed) and isinstance(source.rows, FeatureStore):
+            return source.rows._version()
+        return source.written_at() if isinstance(source, _File) else 0
 
     def __repr__(self) -> str:
         return f"<gbcore.FeatureStore: {self._source.name}, {self.shape} {self.dtype}>"

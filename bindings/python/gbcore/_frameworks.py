@@ -245,7 +245,7 @@ class Torch(Framework):
         return self if device == CPU or self._torch.cuda.is_available() else DLPACK
 
     def adopt(self, array: Array) -> Any:
-        return self._torch.from_dlpack(array)
+        return self._torch.from_dlpack(array.__dlpack__())  # It is finished, so needs no stream.
 
     def stream(self, device: int) -> int:
         stream: int = self._current_stream(device - CUDA)

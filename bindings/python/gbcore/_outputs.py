@@ -1,6 +1,8 @@
 """Outputs of unknown size. The C call asks for them, with a guess and again if that fell short."""
 
 from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
 from . import _capi as c
 from ._array import byte_size
@@ -19,38 +21,40 @@ def rows_of_pair(pairs: View) -> tuple[View, View]:
 class CscOutputs:
     """`edge_data` is the C array of gb_edge_data that selects the rows of `values`."""
 
-    __slots__ = ("_call", "_dtypes", "_indptr", "_per_edge", "_values", "edge_data")
+    __slots__ = ("_call", "_copies", "_dtype", "_edge_ids", "_values", "_views", "edge_data")
 
     def __init__(
         self, call: Call, columns: int, dtype: int, edge_ids: bool, values: Sequence[View] = ()
     ) -> None:
         self._call = call
-        self._indptr = call.empty((columns + 1,), INT64)
-        self._dtypes = (dtype, INT64) if edge_ids else (dtype,)
+        self._dtype = dtype
+        self._edge_ids = edge_ids
         self._values = values
+        self._views: Any = (call.empty((columns + 1,), INT64),)
+        self._copies: Sequence[View] = ()
         self.edge_data = bytearray(c.pack_views([None, None] * len(values))) if values else None
 
-    def __call__(self, edges: int) -> tuple[View, View, View | None]:
-        empty = self._call.empty
-        self._per_edge: list[View] = []  # which frees those of a guess
-        for dtype in self._dtypes:
-            self._per_edge.append(empty((edges,), dtype))
-        if self.edge_data is not None:
-            pairs: list[View] = []
-            for view in self._values:
-                self._per_edge.append(empty((edges, *view.shape[1:]), view.dtype))
-                pairs += view, self._per_edge[-1]
-            self.edge_data[:] = c.pack_views(pairs)
-        return self._indptr, self._per_edge[0], self._per_edge[1] if self._dtypes[1:] else None
+    def __call__(self, edges: int) -> Any:
+        """The views of a gb_csc_output."""
+        empty, indptr = self._call.empty, self._views[0]
+        self._views, self._copies = (indptr,), ()  # which frees those of a guess
+        edge_ids = empty((edges,), INT64) if self._edge_ids else None
+        self._views = views = (indptr, empty((edges,), self._dtype), edge_ids)
+        if self.edge_data:
+            self._copies = [empty((edges, *view.shape[1:]), view.dtype) for view in self._values]
+            self.edge_data[:] = c.pack_views(
+                [*chain(*zip(self._values, self._copies, strict=True))]
+            )
+        return views
 
-    def arrays(self, edges: int) -> list[ResultArray]:
-        """indptr, indices, edge ids or None, and then the edge data."""
-        arrays = [self._indptr.array]
-        for view in self._per_edge:
-            arrays.append(self._call.first_rows(view, edges))
-        if len(self._dtypes) == 1:
-            arrays.insert(2, None)
-        return arrays
+    def arrays(self, edges: int) -> tuple[ResultArray, ResultArray, ResultArray]:
+        """indptr, indices, and the edge ids or None."""
+        indptr, indices, edge_ids = self._views
+        first_rows = self._call.first_rows
+        return indptr.array, first_rows(indices, edges), edge_ids and first_rows(edge_ids, edges)
+
+    def copies(self, edges: int) -> list[ResultArray]:
+        return [self._call.first_rows(view, edges) for view in self._copies]
 
 
 class SampleOutputs:

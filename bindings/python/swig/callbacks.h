@@ -1,24 +1,33 @@
 /* Python code that runs in the middle of a call: signal handlers, and the allocation of outputs. */
 
 static PyObject* thread_state;
-static void set_thread_state(PyObject* state) { thread_state = Py_NewRef(state); }
+static PyObject* contexts_name;
+static void set_thread_state(PyObject* state) {
+  thread_state = Py_NewRef(state);
+  contexts_name = PyUnicode_InternFromString("contexts");
+}
 
 /* Takes the GIL for step(data), which returns -1 if it raised. That code may call gbcore, and must
  * then not find the context that is in use. The exception is left for the call to raise. */
 static gb_status run_python(int (*step)(void*), void* data) {
   const PyGILState_STATE gil = PyGILState_Ensure();
   PyErr_Clear(); /* of a guess that there was no memory for */
-  PyObject* fields = PyObject_GetAttrString(thread_state, "__dict__");
-  PyObject* in_use = fields == NULL ? NULL : PyMapping_GetItemString(fields, "contexts");
+  PyObject* in_use = PyObject_GetAttr(thread_state, contexts_name);
   PyObject* spare = in_use == NULL ? NULL : PyDict_New();
+  const int failed =
+      spare == NULL || PyObject_SetAttr(thread_state, contexts_name, spare) != 0 || step(data) != 0;
   gb_status status = GB_OK;
-  if (spare == NULL || PyDict_SetItemString(fields, "contexts", spare) != 0 || step(data) != 0) {
+  if (!failed) {
+    PyObject_SetAttr(thread_state, contexts_name, in_use);
+  } else {
     status = PyErr_ExceptionMatches(PyExc_MemoryError) ? GB_ERR_MEMORY : GB_ERR_CANCELLED;
+    PyObject* error[3];
+    PyErr_Fetch(&error[0], &error[1], &error[2]);
+    if (in_use != NULL) PyObject_SetAttr(thread_state, contexts_name, in_use);
+    PyErr_Restore(error[0], error[1], error[2]);
   }
-  if (spare != NULL) PyDict_SetItemString(fields, "contexts", in_use);
   Py_XDECREF(spare);
   Py_XDECREF(in_use);
-  Py_XDECREF(fields);
   PyGILState_Release(gil);
   return status;
 }

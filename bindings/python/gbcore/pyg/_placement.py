@@ -41,7 +41,9 @@ def checked_device(device: Any) -> Any:
 
 
 def version_of(value: Any) -> int:
-    """Rises when a tensor is changed in place."""
+    """Changes when a tensor is changed in place, or a store's file is."""
+    if isinstance(value, FeatureStore):
+        return value._version()
     return int(value._version) if torch.is_tensor(value) and not value.is_inference() else 0
 
 
