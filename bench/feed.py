@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import islice, repeat
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -90,11 +90,11 @@ def _overlap(suite: Suite, inputs: _Inputs) -> None:
         optimizer.step()
 
     loader = inputs.loader(inputs.pinned)
-    one = next(iter(loader))
+    resident = list(islice(loader, 8))  # of different sizes, as the loader's are
     ms = {
         "gbcore": _ms_per_batch(lambda: loader, step),
         "loader alone": _ms_per_batch(lambda: loader),
-        "model alone": _ms_per_batch(lambda: repeat(one, FEED_BATCHES), step),
+        "model alone": _ms_per_batch(lambda: islice(cycle(resident), FEED_BATCHES), step),
     }
     suite.report(
         "feed-overlap", ms, ratio=ms["gbcore"] / max(ms["loader alone"], ms["model alone"])

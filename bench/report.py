@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .targets import GPU_ROWS, HOST_ROWS, link_scale, verdict
+from .targets import FEED_ROWS, GPU_ROWS, HOST_ROWS, link_scale, verdict
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MATRIX_SHAPES = ("2000000x128", "10000000x128", "10000x8192")
@@ -53,6 +53,25 @@ def gpu(rows: Rows) -> Table:
             peer,
             about.peer_ms / ms,
             over_floor,
+            verdict(entry),
+        ]
+
+
+def feed(rows: Rows) -> Table:
+    yield ["Row", "The features are in", "gbcore", "Release 0.1", "Link GB/s", "Target"]
+    for row, about in FEED_ROWS.items():
+        entry, ms = rows[row], rows[row]["ms"]
+        facts = [f"{name} {time:.3g}" for name, time in ms.items() if name.endswith("alone")]
+        facts += [
+            f"{name} {entry[name]:.3g}" for name in ("GPU cache misses", "ratio") if name in entry
+        ]
+        workload = "; ".join([about.workload, *facts])
+        yield [
+            row,
+            workload,
+            ms["gbcore"],
+            ms.get("release"),
+            entry.get("link GB/s"),
             verdict(entry),
         ]
 
@@ -113,7 +132,7 @@ def _growth(group: str) -> Callable[[Rows], Table]:
 def _host(group: str) -> Callable[[Rows], Table]:
     def table(rows: Rows) -> Table:
         yield ["Row", "Workload", "gbcore", "Peer", "Ratio", "Target ratio"]
-        for row in (row for row in HOST_ROWS if row.startswith(group)):
+        for row in (row for row in HOST_ROWS if row.startswith(group) and row != "disk-epoch"):
             entry, about = rows[row], HOST_ROWS[row]
             theirs = entry["ms"][about.peer]
             recalls = (
@@ -141,16 +160,19 @@ def disk_threads(rows: Rows) -> Table:
 
 
 def loader(rows: Rows) -> Table:
-    entry = rows["loader-epoch"]
-    yield [
-        "Per batch",
-        "Sampling alone",
-        "Fetching alone",
-        "Peak MiB",
-        "Over graph + cache + four batches",
-        "Hit rate",
-    ]
-    yield [*entry["ms"].values(), entry["peak_MiB"], entry["peak_over_budget"], entry["hit_rate"]]
+    times = {"Per batch": "gbcore", "Release 0.1": "release"}
+    times |= {"Sampling alone": "sampling alone", "Fetching alone": "fetching alone"}
+    facts = {"Peak MiB": "peak_MiB", "Over budget": "peak_over_budget", "Hit rate": "hit_rate"}
+    yield ["Row", *times, *facts, "Target ratio"]
+    for entry in (rows["loader-epoch"], rows["disk-epoch"]):
+        ms = map(entry["ms"].get, times.values())
+        yield [entry["row"], *ms, *map(entry.get, facts.values()), verdict(entry)]
+
+
+def cache_misses(rows: Rows) -> Table:
+    entry = rows["cache-misses"]
+    yield ["Share of rows missed", "By the fifth with the highest degrees", "Target"]
+    yield [entry["ratio"], entry["highest_degrees_miss"], verdict(entry)]
 
 
 def imports(rows: Rows) -> Table:
@@ -198,6 +220,7 @@ def ivf_matrix(rows: Rows) -> Table:
 
 TABLES: dict[str, Callable[[Rows], Table]] = {
     "gpu": gpu,
+    "feed": feed,
     "harder": harder,
     "graph shapes": graph_shapes,
     "search shapes": search_shapes,
@@ -209,6 +232,7 @@ TABLES: dict[str, Callable[[Rows], Table]] = {
     "disk": _host("disk"),
     "disk threads": disk_threads,
     "loader": loader,
+    "cache misses": cache_misses,
     "imports": imports,
 }
 

@@ -56,6 +56,15 @@ void gather(Gpu& gpu, const Rows& table, const Ids& ids, const Rows& out) {
   });
 }
 
+void gather_lean(Gpu& gpu, const Rows& table, const Ids& ids, const Rows& out) {
+  constexpr int kOrderBits = 16;  // two passes of the sort, which takes the whole GPU
+  const VisitOrder order = address_order(gpu, ids, table.count, kOrderBits);
+  rows::move<rows::Footprint::kLean>(
+      gpu, ids.count, table, address(out.data) | out.stride, [=] __device__(int64_t rank) {
+        return Move{table.row(ids[order[rank]]), out.row(order[rank])};
+      });
+}
+
 void scatter(Stream stream, const Rows& pieces, const int64_t* offsets, int64_t offset_step,
              char* out) {
   rows::move(stream, pieces.count, pieces, address(out) | offset_step, [=] __device__(int64_t i) {

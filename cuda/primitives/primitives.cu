@@ -8,9 +8,10 @@ namespace gb::cuda {
 
 void move_rows(Gpu& gpu, const Rows& from, const Ids& from_index, const Rows& to,
                const Ids& to_index, int64_t count) {
-  rows::move(gpu, count, from, rows::address(to.data) | to.stride, [=] __device__(int64_t i) {
-    return rows::Move{from.row(from_index.or_position(i)), to.row(to_index.or_position(i))};
-  });
+  rows::move<rows::Footprint::kLean>(
+      gpu, count, from, rows::address(to.data) | to.stride, [=] __device__(int64_t i) {
+        return rows::Move{from.row(from_index.or_position(i)), to.row(to_index.or_position(i))};
+      });
 }
 
 void exclusive_sum(Gpu& gpu, int64_t* sizes, int64_t count) {

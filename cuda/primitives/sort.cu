@@ -26,11 +26,10 @@ Pairs<Word> sort_pairs(Gpu& gpu, Pairs<Word> pairs, int64_t count, int bits) {
 template Pairs<uint32_t> sort_pairs(Gpu&, Pairs<uint32_t>, int64_t, int);
 template Pairs<uint64_t> sort_pairs(Gpu&, Pairs<uint64_t>, int64_t, int);
 
-VisitOrder address_order(Gpu& gpu, const Ids& ids, int64_t id_limit) {
+VisitOrder address_order(Gpu& gpu, const Ids& ids, int64_t id_limit, int key_bits) {
   constexpr int64_t kWorthSorting = 4096;  // fewer random reads take less time than the sort
-  constexpr int kKeyBits = 24;             // three passes; finer order gains nothing
   if (!ids.present() || ids.count < kWorthSorting || ids.count > INT32_MAX) return {};
-  const int bits = std::min(bits_for(id_limit), kKeyBits);
+  const int bits = std::min(bits_for(id_limit), key_bits);
   const int shift = bits_for(id_limit) - bits;
   const Pairs<uint32_t> pairs{gpu.scratch().take<uint32_t>(ids.count),
                               gpu.scratch().take<uint32_t>(ids.count)};

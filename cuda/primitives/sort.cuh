@@ -32,6 +32,8 @@ struct VisitOrder {
   }
 };
 
-VisitOrder address_order(Gpu& gpu, const Ids& ids, int64_t id_limit);
+// By the top `key_bits` of the ids. The default takes three passes, and a finer order gains
+// nothing.
+VisitOrder address_order(Gpu& gpu, const Ids& ids, int64_t id_limit, int key_bits = 24);
 
 }  // namespace gb::cuda

@@ -23,12 +23,12 @@
  *
  * Results of unknown size. Give such a call either arrays that may be too small, or an `allocate`
  * function in its output struct. The call then sets the struct's counts to a guess, and calls
- * allocate(out), which points the struct's arrays at that much memory and returns GB_OK. If the
- * guess falls short, or its memory cannot be had (GB_ERR_MEMORY), the call asks again, and no
- * longer uses the earlier arrays. Any other status ends the call with that status. In the end the
- * counts are the result's. The memory stays the caller's. `allocate` runs on the calling thread,
- * may be asked for no rows, and may call gbcore on another context. Guesses come from the context's
- * earlier results, so calls that are alike seldom run twice. */
+ * allocate(out), which sets the struct's arrays whole, with that many rows or more, and returns
+ * GB_OK. If the guess falls short, or its memory cannot be had (GB_ERR_MEMORY), the call asks
+ * again, and no longer uses the earlier arrays. Any other status ends the call with that status. In
+ * the end the counts are the result's. The memory stays the caller's. `allocate` runs on the
+ * calling thread, may be asked for no rows, and may call gbcore on another context. Guesses come
+ * from the context's earlier results, so calls that are alike seldom run twice. */
 #ifndef GBCORE_BASE_H
 #define GBCORE_BASE_H
 

@@ -48,7 +48,9 @@ void gather(Context& ctx, const Rows& table, const Wanted& wanted, const Rows& o
     return transfer_rows(ctx, table, wanted.rows, out, wanted.positions, wanted.count());
   }
   const Backend backend = on_gpu ? Backend(ctx) : Backend::host_of(ctx);
-  gather(backend, table, backend.local(wanted.rows), out.slice(0, wanted.count()));
+  const Ids ids = backend.local(wanted.rows);
+  if (on_gpu && table.pinned()) return cuda::gather_lean(ctx.gpu(), table, ids, out);
+  gather(backend, table, ids, out.slice(0, ids.count));
 }
 
 }  // namespace gb::features

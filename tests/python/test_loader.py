@@ -58,9 +58,11 @@ def test_an_epoch_has_each_seed_once_with_its_features(backend, rng, csc, table,
             backend.check_result(rows)
 
 
-def test_an_array_alone_keeps_its_batch(backend, csc, table):
+def test_a_held_array_stays_valid_and_its_memory_goes_back(backend, csc, table):
     g, seeds = backend.graph(*csc), backend.ids(np.arange(3000))
-    loader = gb.Loader(g, seeds, [2], batch_size=100, features={"x": table}, shuffle=False)
+    loader = gb.Loader(
+        g, seeds, [2], batch_size=100, features={"x": table}, shuffle=False, threads=2
+    )
     kept = [batch.features["x"] for batch in loader]
     assert_same(np.concatenate([to_numpy(rows)[:100] for rows in kept]), table)
     holding = loader.stats().bytes

@@ -46,6 +46,8 @@ def view_of(given: Any, name: str, call: "Call | None" = None, packed: bool = Fa
 
 
 def ids_of(given: Any, name: str, call: "Call | None" = None) -> View:
+    if call is None and (known := framework_of(given)) and (quick := known.gpu_ids(given)):
+        return quick
     if type(given) in _SEQUENCES:
         if len(given) == 0:
             given = np.empty(0, np.int64)

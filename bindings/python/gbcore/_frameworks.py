@@ -25,6 +25,7 @@ from ._types import (
 
 _DLPACK_PINNED = 3
 _DLPACK_MANAGED = 13
+_ID_DTYPES = (c.GB_INT32, c.GB_INT64)
 
 
 class View(NamedTuple):
@@ -68,6 +69,10 @@ class Framework:
     def view(self, array: Any, name: str, stream: int | None = None) -> View | None:
         """`stream`, if given, is not this framework's own, and must wait for the array."""
         raise NotImplementedError
+
+    def gpu_ids(self, array: Any) -> View | None:
+        """A shortcut to `view` for a packed vector of ids on a GPU, as the quickest calls take."""
+        return None
 
     def packed(self, array: Any, name: str) -> Any:
         raise NotImplementedError
@@ -151,6 +156,7 @@ class Torch(Framework):
     def __init__(self, torch: Any) -> None:
         self._torch = torch
         self._tensor = torch.Tensor
+        self._strided = torch.strided
         self._dtypes = {
             code: getattr(torch, name) for code, name in DTYPE_NAMES.items() if hasattr(torch, name)
         }
@@ -192,7 +198,7 @@ class Torch(Framework):
             if array is None:
                 return None
         device = array.get_device() + CUDA
-        if not (array.is_cuda or array.is_cpu) or array.layout is not self._torch.strided:
+        if not (array.is_cuda or array.is_cpu) or array.layout is not self._strided:
             raise ArgumentError(f"{name} must be a dense tensor on the CPU or a CUDA device")
         if array.is_neg() or array.is_conj():
             return None
@@ -227,7 +233,10 @@ class Torch(Framework):
             array = model.new_empty(shape)
         except self._torch.cuda.OutOfMemoryError as error:
             raise OutOfMemoryError(str(error)) from None
-        return self._view(array, array.data_ptr(), shape, dtype, device)
+        cols = 1 if len(shape) == 1 else math.prod(shape[1:])
+        return _as_view(
+            View, (array.data_ptr(), shape[0], cols, 0, dtype, device, shape, array, self, None)
+        )
 
     def from_bytes(self, raw: "NDArray[np.uint8]", shape: tuple[int, ...], dtype: int) -> View:
         if raw.size == 0:
