@@ -43,8 +43,8 @@ Pipeline::Pipeline(Recipe recipe)
     samplers_.push_back(
         std::make_unique<SampleStage>(recipe_, recipe_.threads / samplers, running_));
   }
-  // The fetcher needs its outlook sampled, and each sampler a batch to work on beyond that.
-  ring_.resize(recipe_.prefetch + outlook_ + samplers - (outlook_ == 0 ? 1 : 0));
+  // The fetcher needs its outlook sampled, and each further sampler a batch to work on.
+  ring_.resize(recipe_.prefetch + outlook_ + samplers - 1);
   // A loop holds one batch while it asks for the next, so two more than those in flight are in use.
   std::vector<size_t> most_idle(kFirstFeature, ring_.size() + 2);
   most_idle.resize(kFirstFeature + recipe_.features.size(), recipe_.prefetch + 2);
