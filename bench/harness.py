@@ -63,6 +63,10 @@ def settle() -> None:
     time.sleep(0.25)
 
 
+def _library_version() -> int:
+    return int(gb._capi.gb_version())
+
+
 class Suite:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -79,9 +83,17 @@ class Suite:
         flags |= {"disk-rows": options.disk_rows, "json": saved}
         command = [sys.executable, "-m", "bench", options.group]
         command += [f"--{flag}={value}" for flag, value in flags.items()]
-        environment = os.environ | {"PYTHONPATH": str(options.release)}
+        # An installed library on the search path would take the place of the package's own.
+        libraries = f"{options.release / 'gbcore'}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+        environment = os.environ | {
+            "PYTHONPATH": str(options.release),
+            "LD_LIBRARY_PATH": libraries.rstrip(":"),
+        }
         subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
-        rows = json.loads(saved.read_text())["rows"]
+        results = json.loads(saved.read_text())
+        if results["library"] == _library_version():
+            raise SystemExit(f"{options.release} runs this version of the library, not another")
+        rows = results["rows"]
         self._release = {entry["row"]: entry["ms"]["gbcore"] for entry in rows}
 
     def wants(self, *rows: str) -> bool:
@@ -120,5 +132,10 @@ class Suite:
         if self.options.group == "gpu":
             query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
             machine["gpu"] = subprocess.check_output(query, text=True).splitlines()[0]
-        path.write_text(json.dumps({"machine": machine, "rows": self.rows}, indent=1) + "\n")
+        path.write_text(
+            json.dumps(
+                {"machine": machine, "library": _library_version(), "rows": self.rows}, indent=1
+            )
+            + "\n"
+        )
         print(f"{machine}\nwrote {path}")

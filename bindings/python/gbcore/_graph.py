@@ -18,8 +18,6 @@ from ._pickling import picklable
 from ._sampling import Block, Edges, Sample, Settings, draw
 from ._types import CPU, INT64, ArrayLike, DeviceLike, ResultArray, device_code, device_name
 
-_NONE = ()
-
 
 @dataclass(slots=True, eq=False)
 class Selection:
@@ -250,7 +248,7 @@ class Graph:
         self,
         nodes: ArrayLike,
         *,
-        edge_data: Sequence[Table] = _NONE,
+        edge_data: Sequence[Table] = (),
         edge_ids: bool = False,
         output_size: int | None = None,
         max_pinned_threads: int | None = None,
@@ -263,15 +261,15 @@ class Graph:
         pinned graph.
         """
         ids = ids_of(nodes, "nodes")
-        if edge_data is _NONE and output_size is None and max_pinned_threads is None:
+        if not isinstance(edge_data, (tuple, list)):
+            raise ArgumentError("edge_data must be a tuple or list of arrays, such as (weights,)")
+        if not edge_data and output_size is None and max_pinned_threads is None:
             # The usual call takes some 30 microseconds, so it skips all that follows.
             call = Call(ids, self._home)
             outputs = CscOutputs(call, ids.rows, self._arrays[1].dtype, edge_ids)
             edges = c.gb_index_select(call.ctx, self._pointer(call), ids, None, outputs)
             indptr, indices, e_id = outputs.arrays(edges)
             return Selection(indptr, indices, (), e_id)
-        if not isinstance(edge_data, (tuple, list)):
-            raise ArgumentError("edge_data must be a tuple or list of arrays, such as (weights,)")
         values, stores = [], {}
         call = Call(ids, self._home, may_defer=output_size is not None)
         for i, column in enumerate(edge_data):
