@@ -117,7 +117,7 @@ typedef struct gb_loader_stats {
   int64_t from_host_memory; /* a table, or a file's pages that were taken from the page cache */
   int64_t from_file;
   int64_t from_function;
-  char advice[256]; /* what to change for more speed, in words that later versions may change */
+  char advice[256]; /* what to change for more speed, from the latest epoch; its words may change */
 } gb_loader_stats;
 
 /* Samples on the context's device, with its scratch limit; the context itself is

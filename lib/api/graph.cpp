@@ -14,14 +14,18 @@ namespace gb::api {
 
 Csc bind_graph(const Call& call, const gb_graph* graph, GraphParts parts) {
   const gb_graph_info& info = deref(graph, "graph").info;
-  const auto bind = [&](const gb_array& array, const char* name) {
-    return as_ids(call.resident(Argument(&array, name)));
+  const bool bound = call.on_gpu() && graph->gpu == call.context().device();
+  const auto bind = [&](const gb_array& array, const Ids& on_gpu, const char* name) {
+    return bound ? on_gpu : as_ids(call.resident(Argument(&array, name)));
   };
+  const Csc& known = graph->on_gpu;
   Csc csc{.num_src = info.num_src, .num_dst = info.num_dst, .num_edges = info.num_edges};
-  if (parts >= GraphParts::kIndptr) csc.indptr = bind(info.indptr, "the graph's indptr");
-  if (parts >= GraphParts::kStructure) csc.indices = bind(info.indices, "the graph's indices");
+  if (parts >= GraphParts::kIndptr)
+    csc.indptr = bind(info.indptr, known.indptr, "the graph's indptr");
+  if (parts >= GraphParts::kStructure)
+    csc.indices = bind(info.indices, known.indices, "the graph's indices");
   if (parts == GraphParts::kWithEdgeIds && present(info.edge_ids)) {
-    csc.edge_ids = bind(info.edge_ids, "the graph's edge_ids");
+    csc.edge_ids = bind(info.edge_ids, known.edge_ids, "the graph's edge_ids");
   }
   return csc;
 }
@@ -80,11 +84,18 @@ gb_status gb_graph_create(gb_context* ctx, const gb_array* indptr, const gb_arra
       Argument(&given.edge_ids, "edge_ids").vector_of_ids().with_rows(num_edges, "one per edge");
     }
     const int64_t num_src = given.num_src == 0 ? num_dst : std::max<int64_t>(given.num_src, 0);
-    const gb_graph handle{{0, num_src, num_dst, num_edges, *indptr, *indices, given.edge_ids}};
+    gb_graph handle{{0, num_src, num_dst, num_edges, *indptr, *indices, given.edge_ids}};
     const Csc csc = bind_graph(call, &handle, GraphParts::kWithEdgeIds);
     if (given.validate != GB_NO) graph::validate(call, csc);
     // Also without a check: other streams may use the graph as soon as this returns.
     call.drain_stream();
+    const auto is_on_gpu = [](const gb_array& array) {
+      return !present(array) || array.device != GB_DEVICE_CPU;
+    };
+    if (is_on_gpu(*indptr) && is_on_gpu(*indices) && is_on_gpu(given.edge_ids)) {
+      handle.gpu = indptr->device;
+      handle.on_gpu = csc;
+    }
     made = new gb_graph(handle);
   });
 }

@@ -3,9 +3,13 @@
 #include "api/call.h"
 #include "graph/csc.h"
 
-// A graph keeps its arrays as they were given: where they are depends on the context that asks.
+// A graph keeps its arrays as they were given: where host arrays are depends on the context that
+// asks.
 struct gb_graph {
   gb_graph_info info;
+  // If they are all on this GPU, they are bound once, which spares each call the driver's lookups.
+  gb_device gpu = GB_DEVICE_CPU;
+  gb::graph::Csc on_gpu;
 };
 
 namespace gb::api {

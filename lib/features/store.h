@@ -49,7 +49,7 @@ class Request {
 class Store : public Tiers {
  public:
   using Tiers::Tiers;
-  ~Store();
+  ~Store() override;
 
   // The ids are in host memory.
   std::shared_ptr<Request> read_async(Context& ctx, const Ids& ids, const Rows& out) const;

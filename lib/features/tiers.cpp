@@ -1,5 +1,7 @@
 #include "features/tiers.h"
 
+#include <unistd.h>
+
 namespace gb::features {
 namespace {
 
@@ -22,14 +24,18 @@ void cut_up(std::span<const Fetch> fetches, Fetch* parts) {
 
 Tiers::Tiers(std::shared_ptr<const RowSource> source, const gb_store_options& options)
     : source_(std::move(source)) {
-  require(options.shared_cache == 0 || (options.cache_bytes > 0 && file() != nullptr),
-          "shared_cache needs cache_bytes, and rows that come from a file");
+  require(options.shared_cache == 0 || file() != nullptr,
+          "shared_cache needs rows that come from a file");
+  require(options.shared_cache == 0 || options.cache_bytes > 0, "shared_cache needs cache_bytes");
   require(options.reserved == 0, "options has a nonzero reserved field");
   const RowCache::Shape on_host = shape_for(options.cache_bytes, "cache_bytes");
   const RowCache::Shape on_gpu = shape_for(options.gpu_cache_bytes, "gpu_cache_bytes");
   if (options.cache_bytes > 0) host_shape_ = on_host;
-  if (options.shared_cache != 0)
+  if (options.shared_cache != 0) {
+    // A write through a mapping changes the file's time only if its page was clean.
+    ::fdatasync(file()->file().fd());
     shared_name_ = text("gbcore-cache-1-", file()->identity(), "-", on_host.capacity);
+  }
   host_cache();
   if (options.gpu_cache_bytes == 0) return;
   const gb_device device =
@@ -65,11 +71,14 @@ gb_store_stats Tiers::stats() const {
     stats.cache_hits = cache->hits();
     stats.cache_misses = cache->misses();
     stats.cache_bytes = cache->bytes_held();
-    if (!shared_name_.empty()) add_reason(stats, "the host cache is shared");
+    if (!shared_name_.empty())
+      add_reason(stats, "the host cache is shared with those of the same size");
+    if (cache->capacity() == 0) add_reason(stats, "cache_bytes is less than one row");
     const std::string refusal = cache->why_not_pinned();
     if (!refusal.empty()) add_reason(stats, "the host cache is not pinned for GPUs: " + refusal);
   }
   if (gpu_cache_) {
+    if (gpu_cache_->capacity() == 0) add_reason(stats, "gpu_cache_bytes is less than one row");
     stats.gpu_cache_hits = gpu_cache_->hits();
     stats.gpu_cache_misses = gpu_cache_->misses();
     stats.gpu_cache_bytes = gpu_cache_->bytes_held();

@@ -12,14 +12,14 @@ class Tiers : public RowSource {
  public:
   Tiers(std::shared_ptr<const RowSource> source, const gb_store_options& options);
 
-  const io::RowLayout& layout() const override { return source_->layout(); }
-  gb_store_stats stats() const override;
-  gb_device device() const override { return source_->device(); }
-  bool gains_from_outlook(gb_device reader) const override;
-  const RowFile* file() const override { return source_->file(); }
+  const io::RowLayout& layout() const final { return source_->layout(); }
+  gb_store_stats stats() const final;
+  gb_device device() const final { return source_->device(); }
+  bool gains_from_outlook(gb_device reader) const final;
+  const RowFile* file() const final { return source_->file(); }
 
   Origins read(Context& ctx, std::span<const Fetch> fetches,
-               const ReadOptions& options) const override;
+               const ReadOptions& options) const final;
   // Consecutive rows of its file into host memory, past the caches: a scan would only flush them.
   void read_range(int threads, int64_t first, const Rows& out, io::Want* plan) const;
   // Each cache takes the first ids that fit it. They are in host memory.

@@ -74,13 +74,14 @@ void pick_by_floyd(const Choice& choice, int64_t count, int64_t* ranks) {
   }
 }
 
-// Returns whether `fanout` probes met a present edge. `ranks` may be null, to ask only that.
-bool pick_by_probes(const Choice& choice, int64_t fanout, int64_t* ranks) {
+// Returns whether `fanout` probes met a present edge, and gives those to take(j, rank).
+template <class Take>
+bool pick_by_probes(const Choice& choice, int64_t fanout, Take take) {
   int64_t found = 0;
   for (int64_t t = 0, probes = choice.probes(); t < probes; ++t) {
     const int64_t rank = choice.probe(t);
     if (rank < 0) continue;
-    if (ranks != nullptr) ranks[found] = rank;
+    take(found, rank);
     if (++found == fanout) return true;
   }
   return false;
@@ -161,7 +162,8 @@ class HopSampler {
       __builtin_prefetch(job_.graph.indptr.address(node(i + kAhead)));
     lists_[i] = hop_.fanout == 0 ? Span{} : job_.graph.column(frontier_.begin + i, node(i), kThrow);
     const Choice edges = choice(i);
-    if (edges.filtered() && pick_by_probes(edges, hop_.fanout, nullptr)) return hop_.fanout;
+    if (edges.filtered() && pick_by_probes(edges, hop_.fanout, [](int64_t, int64_t) {}))
+      return hop_.fanout;
     int64_t present = edges.degree();
     for (int64_t rank = 0; edges.filtered() && rank < edges.degree(); ++rank) {
       present -= static_cast<int64_t>(edges.weight(rank, kThrow) == 0);
@@ -178,7 +180,9 @@ class HopSampler {
       case Choice::kFloyd: pick_by_floyd(edges, count, picks); break;
       case Choice::kSmallest:
       case Choice::kByShares:
-        if (count == hop_.fanout && pick_by_probes(edges, count, picks)) break;
+        if (count == hop_.fanout &&
+            pick_by_probes(edges, count, [&](int64_t j, int64_t rank) { picks[j] = rank; }))
+          break;
         (edges.way() == Choice::kSmallest ? pick_smallest : pick_by_shares)(edges, count, picks,
                                                                             work_ + offsets_[i]);
         break;

@@ -1,5 +1,7 @@
 #include "loader/advice.h"
 
+#include "runtime/limits.h"
+
 namespace gb::loader {
 namespace {
 
@@ -14,6 +16,12 @@ const char* advise_on_sampling(const Recipe& recipe) {
              : "sampling takes longest: use smaller fanouts, or larger batches";
 }
 
+bool caches_the_page_cache(const Feature& feature) {
+  const gb_store_stats stats = feature.store->stats();
+  return feature.store->file() != nullptr && stats.direct == 0 && stats.cache_misses > 0 &&
+         feature.store->layout().end() <= available_memory() / 2;
+}
+
 // Each origin's bytes are weighed by about how many times slower it is than PCIe.
 const char* advise_on_fetching(const Recipe& recipe, const features::Origins& origins) {
   const int64_t over_link = origins.host_cache + origins.host_memory - origins.relayed;
@@ -23,9 +31,14 @@ const char* advise_on_fetching(const Recipe& recipe, const features::Origins& or
   const int64_t most = std::max({over_link, from_file, from_function, relayed,
                                  origins.gpu_cache / 50, origins.gpu_memory / 50, int64_t{1}});
   if (most == from_file) {
-    return recipe.prefetch < 8 ? "most of the time goes to the disk: raise cache_bytes, or raise "
-                                 "prefetch to 8 so that batches share a sweep"
-                               : "most of the time goes to the disk: raise cache_bytes";
+    if (std::ranges::any_of(recipe.features, caches_the_page_cache)) {
+      return "a file that uses the page cache is faster without a small cache of its own: drop "
+             "cache_bytes";
+    }
+    return recipe.prefetch < 8
+               ? "most of the time goes to the disk: raise prefetch to 8, so that batches share a "
+                 "sweep, if there is memory for that many; or raise cache_bytes"
+               : "most of the time goes to the disk: raise cache_bytes";
   }
   if (most == from_function) {
     return recipe.device != GB_DEVICE_CPU

@@ -165,6 +165,8 @@ bool Pipeline::fetch_group(Lock& lock, int64_t end) {
     lock.lock();
     tallies_[GB_STAGE_FETCH].add(last_fetch_ = Clock::now() - began, std::ssize(group));
     origins_ += origins;
+    if (running_ && std::exchange(origins_run_, runs_ended_) != runs_ended_) epoch_origins_ = {};
+    epoch_origins_ += origins;
     reads_disk_ = origins.file > 0;
     next_fetched_ += std::ssize(group);
   } catch (...) {
@@ -241,7 +243,7 @@ gb_loader_stats Pipeline::stats() const {
                         .from_file = origins_.file,
                         .from_function = origins_.function};
   if (handed_out_ > 0)
-    advise(recipe_, slowest, origins_).copy(stats.advice, sizeof stats.advice - 1);
+    advise(recipe_, slowest, epoch_origins_).copy(stats.advice, sizeof stats.advice - 1);
   return stats;
 }
 

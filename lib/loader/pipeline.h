@@ -80,6 +80,8 @@ class Pipeline {
   bool reads_disk_ = false;  // as the last fetch did, which took this long
   Clock::duration last_fetch_{};
   features::Origins origins_;
+  features::Origins epoch_origins_;  // of the latest epoch that has fetched anything
+  uint64_t origins_run_ = 0;
   std::array<Tally, 3> tallies_;  // by gb_stage
   double wait_seconds_ = 0;
   int64_t handed_out_ = 0;

@@ -29,7 +29,7 @@ Rows Lease::rows(int64_t count, int64_t row_bytes) {
       block_ = std::move(idle.front());
       idle.erase(idle.begin());
     } else {
-      block_ = std::make_unique<Pool::Block>(Reusable(pool_->options_.memory, pool_->options_.gpu));
+      block_ = std::make_unique<Pool::Block>(pool_->options_.memory, pool_->options_.gpu);
     }
     lock.unlock();
     const auto began = std::chrono::steady_clock::now();

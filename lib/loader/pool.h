@@ -52,6 +52,8 @@ class Pool {
   friend class Lease;
 
   struct Block {
+    Block(gb_memory kind, gb_device gpu) : memory(kind, gpu) {}
+
     Reusable memory;
     std::optional<cuda::Event> released;
   };

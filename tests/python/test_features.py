@@ -2,6 +2,8 @@ import gc
 import multiprocessing
 import os
 import pickle
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -156,3 +158,46 @@ def test_save_replaces_atomically(table, path):
     with pytest.raises(FileNotFoundError, match="missing"):
         gb.save_aligned(path.parent / "missing/x.npy", table)
     assert sorted(os.listdir(path.parent)) == ["link.npy", "x.npy"]
+
+
+def test_a_shared_cache_is_not_joined_once_its_file_is_written_through_a_mapping(tmp_path):
+    kind = subprocess.check_output(["stat", "-fc", "%T", tmp_path], text=True).strip()
+    if kind not in ("ext2/ext3", "xfs", "btrfs"):
+        pytest.skip(f"{kind} may keep no time for writes through a mapping")
+    rows = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, (100, 4))
+    rows[:] = 1
+    first = gb.open_features(tmp_path / "x.npy", cache_bytes=1600, shared_cache=True)
+    assert first[[0]][0, 0] == 1
+    time.sleep(0.02)
+    rows[:] = 2
+    assert gb.open_features(tmp_path / "x.npy", cache_bytes=1600, shared_cache=True)[[0]][0, 0] == 2
+
+
+def test_an_array_or_a_store_takes_caches(backend, rng):
+    table = rng.random((500, 3, 2), np.float32)
+    on_gpu = {"gpu_cache_bytes": 2400} if backend.ids_in not in ("numpy", "torch") else {}
+    inner = gb.open_features(backend.data(table), cache_bytes=4800)
+    for store in (inner, gb.open_features(inner, cache_bytes=1200, **on_gpu)):
+        assert (store.shape, store.dtype, store.stats().engine) == (
+            table.shape,
+            table.dtype,
+            "none",
+        )
+        for ids in rng.integers(0, 100, (3, 300)):
+            assert_same(store[backend.ids(ids)], table[ids])
+        assert store.stats().cache_hits + store.stats().gpu_cache_hits > 0
+    with pytest.raises(gb.ArgumentError, match="direct applies only to a file"):
+        gb.open_features(table, direct=True)
+    assert "less than one row" in gb.open_features(table, cache_bytes=4).stats().reason
+
+
+def test_ranks_share_a_cache_of_the_whole_file_by_default(tmp_path, monkeypatch):
+    np.save(tmp_path / "x.npy", table := np.ones((100, 4), np.float32))
+
+    def is_shared(size):
+        return "shared" in gb.open_features(tmp_path / "x.npy", cache_bytes=size).stats().reason
+
+    assert not is_shared(table.nbytes)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert is_shared(table.nbytes)
+    assert not is_shared(table.nbytes // 2)

@@ -127,8 +127,10 @@ class _File:
         self._opened = self._identity()
 
     def written_at(self) -> int:
-        with suppress(OSError):
-            return os.stat(self._path).st_mtime_ns
+        with suppress(OSError), open(self._path, "rb") as file:
+            # A write through a mapping changes the file's time only if its page was clean.
+            os.fdatasync(file)
+            return os.fstat(file.fileno()).st_mtime_ns
         return 0
 
     def _identity(self) -> tuple[int, ...] | None:

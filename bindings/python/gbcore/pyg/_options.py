@@ -22,6 +22,12 @@ _REFUSED: dict[str, tuple[Any, str]] = {
     "worker_init_fn": (None, _NO_WORKERS),
     "timeout": (0, _NO_WORKERS),
 }
+# Names that a loader's stats give advice about.
+_ELSEWHERE = {
+    "prefetch": "here it is called prefetch_factor",
+    "threads": "here it is called num_workers",
+    "cache_bytes": "pass it to open_features or open_dataset",
+}
 # Hints on how to make the same batches faster, which the native loader does not need.
 _HINTS = {
     "is_sorted",
@@ -53,7 +59,8 @@ def check_other_arguments(given: Mapping[str, Any]) -> None:
             if not isinstance(value, str | float | int | None) or value != default:
                 raise ArgumentError(f"{name} is refused: {reason}")
         elif name not in _HINTS:
-            raise TypeError(f"unexpected keyword argument {name!r}")
+            cure = f": {_ELSEWHERE[name]}" if name in _ELSEWHERE else ""
+            raise TypeError(f"unexpected keyword argument {name!r}{cure}")
 
 
 def refuse_types(name: str, value: Any) -> None:
