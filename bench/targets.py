@@ -70,8 +70,8 @@ FEED_ROWS = {
     "feed-hot-table": JobRow("a pinned table with that GPU cache, not preloaded", 2.2, True),
     "feed-file": JobRow("a file in the page cache, default options"),
     "feed-mapped": JobRow("the same, the mmap engine", 8),
-    "feed-overlap": JobRow("a pinned table and a training step", 1.12),
-    "feed-host": JobRow("gbcore.pyg, all on the CPU", 14),
+    "feed-overlap": JobRow("a pinned table, beside a training step", 1.12),
+    "feed-host": JobRow("a tensor, with gbcore.pyg all on the CPU", 14),
 }
 JOB_ROWS = FEED_ROWS | {"cache-misses": JobRow("a host cache of a fifth, not preloaded", 0.4)}
 

@@ -164,7 +164,7 @@ def test_an_epoch_that_excludes_edges_of_a_hub_takes_linear_time(fixed):
         pairs = np.stack([np.arange(1, nodes), np.zeros(nodes - 1, int)])
         exclude = pairs[:, ::2] if fixed else None
         loader = gb.Loader(
-            gb.Graph.from_edges(*pairs), pairs, [10], exclude_pairs=True, exclude=exclude
+            gb.Graph.from_edges(*pairs), pairs, [10], exclude_pairs=True, exclude=exclude, threads=1
         )
         began = time.process_time()
         assert all(len(batch.e_id) == 10 for batch in loader)
