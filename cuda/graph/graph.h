@@ -4,6 +4,7 @@
 #include "graph/csc.h"
 #include "graph/sample_job.h"
 #include "graph/select_job.h"
+#include "graph/time_order.h"
 #include "runtime/gpu.h"
 
 namespace gb::cuda {
@@ -16,9 +17,11 @@ GB_CUDA_FUNCTION(int64_t subgraph(Gpu& gpu, const graph::Csc& graph, const Ids& 
                                   const graph::CscOutput& out));
 GB_CUDA_FUNCTION(void coo_to_csc(Gpu& gpu, const Ids& src, const Ids& dst, int64_t num_src,
                                  int64_t num_dst, const graph::CscOutput& out));
+GB_CUDA_FUNCTION(void sort_by_time(Gpu& gpu, const graph::Csc& graph, const Ids& times,
+                                   const graph::TimeOrder& out));
 
 // Needs a seed.
-GB_CUDA_FUNCTION(graph::SampleCounts sample(Gpu& gpu, const graph::SampleJob& job));
+GB_CUDA_FUNCTION(ResultSize sample(Gpu& gpu, const graph::SampleJob& job));
 GB_CUDA_FUNCTION(int64_t relabel(Gpu& gpu, const Ids& seeds, const Ids& ids, const Ids& nodes,
                                  const Ids& local));
 

@@ -73,10 +73,13 @@ struct Link {
 class Numbering {
  public:
   // Places below `first_findable` are not in the table.
-  Numbering(Gpu& gpu, uint64_t key_limit, int64_t first_findable)
-      : gpu_(gpu), key_limit_(key_limit), first_findable_(first_findable) {}
+  Numbering(Gpu& gpu, uint64_t key_limit, int64_t first_findable, bool keeps_last_keys = false)
+      : gpu_(gpu),
+        key_limit_(key_limit),
+        first_findable_(first_findable),
+        keeps_last_keys_(keeps_last_keys) {}
 
-  // By place, for all rounds but the last.
+  // By place. Those of the last round are there only on request.
   int64_t* keys() const { return keys_; }
 
   // Makes room for `most` nodes in all, of which `known` are numbered.
@@ -119,15 +122,14 @@ class Numbering {
     const auto measure = [=] __device__(int64_t i) {
       return Link{offers.links[i] == kNoEntry, offers.links[i]};
     };
-    const auto emit = [=, keys = keys_] __device__(int64_t i, int64_t winners, Link link) {
+    int64_t* keys = offers.slots != nullptr || keeps_last_keys_ ? keys_ : nullptr;
+    const auto emit = [=] __device__(int64_t i, int64_t winners, Link link) {
       if (link.size) {
         link.entry = static_cast<uint32_t>(*before + winners);
         static_cast<volatile uint32_t*>(offers.links)[i] = link.entry;
         const int64_t key = offers.keys[i];
-        if (offers.slots != nullptr) {
-          offers.table.slots[offers.slots[i]] = link.entry;
-          keys[link.entry] = key;
-        }
+        if (offers.slots != nullptr) offers.table.slots[offers.slots[i]] = link.entry;
+        if (keys != nullptr) keys[link.entry] = key;
         added(link.entry, key);
       }
       use(i, offers.follow(link.entry));
@@ -144,6 +146,7 @@ class Numbering {
   Gpu& gpu_;
   uint64_t key_limit_;
   int64_t first_findable_;
+  bool keeps_last_keys_;
   EntryTable table_;
   int64_t* keys_ = nullptr;
   int64_t capacity_ = -1;

@@ -102,11 +102,11 @@ class Smallest {
 
 // The `count` smallest, up to 32, of the edges above `floor`.
 template <int kWarps>
-__device__ Smallest find_smallest(const HopState& state, const Choice& choice,
+__device__ Smallest find_smallest(const DeviceFaults& faults, const Choice& choice,
                                   const Team<kWarps>& team, Keyed floor, int count) {
   Smallest smallest(count);
   for (int64_t rank = team.begin + lane(); rank - lane() < team.end; rank += kWarp) {
-    const Keyed edge{rank < team.end ? choice.key(rank, state.faults) : Choice::kAbsent, rank};
+    const Keyed edge{rank < team.end ? choice.key(rank, faults) : Choice::kAbsent, rank};
     smallest.meet(floor < edge ? edge : Keyed{Choice::kAbsent, rank});
   }
   if (kWarps == 1) return smallest;
@@ -117,12 +117,13 @@ __device__ Smallest find_smallest(const HopState& state, const Choice& choice,
 }
 
 template <int kWarps>
-__device__ void pick_smallest(const HopState& state, const Choice& choice, const Team<kWarps>& team,
-                              int64_t count, int64_t start, int64_t* picks) {
-  const bool all = count != state.hop.fanout;
+__device__ void pick_smallest(const DeviceFaults& faults, const Choice& choice,
+                              const Team<kWarps>& team, int64_t count, int64_t start,
+                              int64_t* picks) {
+  const bool all = count != choice.hop().fanout;
   Keyed threshold = all ? Keyed{Choice::kAbsent, -1} : Keyed{0, -1};
   for (int64_t left = count; !all && left > 0; left -= kWarp) {
-    const Smallest found = find_smallest(state, choice, team, threshold,
+    const Smallest found = find_smallest(faults, choice, team, threshold,
                                          static_cast<int>(smaller<int64_t>(left, kWarp)));
     threshold = found.worst();
     if (count > kWarp) continue;
@@ -133,7 +134,7 @@ __device__ void pick_smallest(const HopState& state, const Choice& choice, const
     return;
   }
   const auto is_kept = [&](int64_t rank) {
-    return !(threshold < Keyed{choice.key(rank, state.faults), rank});
+    return !(threshold < Keyed{choice.key(rank, faults), rank});
   };
   if (kWarps > 1) picks += team.sum(is_kept).before;
   for (int64_t rank = team.begin + lane(); rank - lane() < team.end; rank += kWarp) {
@@ -204,19 +205,19 @@ __device__ bool pick_by_guess(const Choice& choice, const Team<kWarps>& team, in
 }
 
 template <int kWarps>
-__device__ void pick_by_shares(const HopState& state, const Choice& choice,
+__device__ void pick_by_shares(const DeviceFaults& faults, const Choice& choice,
                                const Team<kWarps>& team, int64_t count, int64_t start,
                                int64_t* picks) {
   double largest = 0;
   for (int64_t rank = team.begin + lane(); rank < team.end; rank += kWarp) {
-    largest = fmax(largest, choice.weight(rank, state.faults));
+    largest = fmax(largest, choice.weight(rank, faults));
   }
   team.exchange(largest, [&](int, double other) { largest = fmax(largest, other); });
   for (int step = kWarp / 2; step > 0; step /= 2) {
     largest = fmax(largest, __shfl_xor_sync(kAllLanes, largest, step));
   }
   const auto share = [&](int64_t rank) {
-    return rank < team.end ? choice.share(rank, largest, state.faults) : 0;
+    return rank < team.end ? choice.share(rank, largest, faults) : 0;
   };
   const auto shares = team.sum(share);
 
@@ -246,40 +247,42 @@ __device__ bool pick_by_probes(const Choice& choice, int64_t fanout, int64_t sta
     const int64_t rank = t < probes ? choice.probe(t) : -1;
     const unsigned present = __ballot_sync(kAllLanes, rank >= 0);
     const int64_t j = found + __popc(present & lanes_below());
-    if (picks != nullptr && rank >= 0 && j < fanout) picks[j] = start + rank;
+    if (picks != nullptr && rank >= 0 && j < fanout) picks[choice.pick_of_probe(j)] = start + rank;
     if ((found += __popc(present)) >= fanout) return true;
   }
   return false;
 }
 
-// Calls visit(i, team) for each node of the frontier.
-template <class Visit>
-__device__ void for_each_list(const HopState& state, Visit visit) {
+// Calls visit(i, team) for each unit.
+template <class Units, class Visit>
+__device__ void for_each_list(const HopState<Units>& state, Visit visit) {
   for (unsigned next = blockIdx.x; next < state.progress->long_lists; next += gridDim.x) {
     const int64_t i = state.long_lists[next];
     visit(i, Team<kThreads / kWarp>(state.lists[i].size));
   }
   // From the last warp down, since the first blocks had the long lists.
-  for (int64_t rank = warp_count() - 1 - warp_index(); rank < state.nodes(); rank += warp_count()) {
+  for (int64_t rank = warp_count() - 1 - warp_index(); rank < state.count(); rank += warp_count()) {
     const int64_t i = state.order[rank];
-    if (state.lists[i].size <= HopState::kLongList) visit(i, Team<1>(state.lists[i].size));
+    if (state.lists[i].size <= kLongList) visit(i, Team<1>(state.lists[i].size));
   }
 }
 
+template <class Units>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    count_in_lists(const __grid_constant__ HopState state) {
+    count_in_lists(const __grid_constant__ HopState<Units> state) {
   wait_for_prior_grid();
   for_each_list(state, [&](int64_t i, const auto& team) {
     const Choice choice = state.choice(i);
-    if (!choice.filtered() || pick_by_probes(choice, state.hop.fanout, 0, nullptr)) return;
+    if (!choice.filtered() || pick_by_probes(choice, choice.hop().fanout, 0, nullptr)) return;
     const auto present =
         team.sum([&](int64_t rank) { return choice.weight(rank, state.faults) != 0; });
-    if (team.warp() == 0 && lane() == 0) state.offsets[i] = state.hop.count(present.all);
+    if (team.warp() == 0 && lane() == 0) state.offsets[i] = choice.hop().count(present.all);
   });
 }
 
+template <class Units>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    pick_in_lists(const __grid_constant__ HopState state) {
+    pick_in_lists(const __grid_constant__ HopState<Units> state) {
   wait_for_prior_grid();
   for_each_list(state, [&](int64_t i, const auto& team) {
     const int64_t count = state.offsets[i + 1] - state.offsets[i];
@@ -287,30 +290,38 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     const Choice choice = state.choice(i);
     int64_t* picks = state.picks + state.offsets[i];
     // Asking first means that failed probes write nothing, which other warps might write as well.
-    if (pick_by_probes(choice, state.hop.fanout, 0, nullptr)) {
+    if (pick_by_probes(choice, choice.hop().fanout, 0, nullptr)) {
       if (team.warp() == 0) pick_by_probes(choice, count, state.lists[i].start, picks);
     } else if (choice.way() == Choice::kSmallest) {
       if (!choice.filtered() && pick_by_guess(choice, team, count, state.lists[i].start, picks))
         return;
-      pick_smallest(state, choice, team, count, state.lists[i].start, picks);
+      pick_smallest(state.faults, choice, team, count, state.lists[i].start, picks);
     } else if (choice.way() == Choice::kByShares) {
-      pick_by_shares(state, choice, team, count, state.lists[i].start, picks);
+      pick_by_shares(state.faults, choice, team, count, state.lists[i].start, picks);
     }
   });
 }
 
-Grid teams_for(const Gpu& gpu, const HopState& state) {
-  return {blocks_for(gpu, state.most_nodes, 1, kBlocksPerMultiprocessor), kThreads};
+template <class Units>
+Grid teams_for(const Gpu& gpu, const HopState<Units>& state) {
+  return {blocks_for(gpu, state.most_units, 1, kBlocksPerMultiprocessor), kThreads};
 }
 
 }  // namespace
 
-void count_present(Gpu& gpu, const HopState& state) {
-  launch(gpu, count_in_lists, teams_for(gpu, state), state);
+template <class Units>
+void count_present(Gpu& gpu, const HopState<Units>& state) {
+  launch(gpu, count_in_lists<Units>, teams_for(gpu, state), state);
 }
 
-void pick_from_lists(Gpu& gpu, const HopState& state) {
-  launch(gpu, pick_in_lists, teams_for(gpu, state), state);
+template <class Units>
+void pick_from_lists(Gpu& gpu, const HopState<Units>& state) {
+  launch(gpu, pick_in_lists<Units>, teams_for(gpu, state), state);
 }
+
+template void count_present(Gpu&, const HopState<OneRelation>&);
+template void count_present(Gpu&, const HopState<ManyRelations>&);
+template void pick_from_lists(Gpu&, const HopState<OneRelation>&);
+template void pick_from_lists(Gpu&, const HopState<ManyRelations>&);
 
 }  // namespace gb::cuda

@@ -1,62 +1,66 @@
 #pragma once
 
-#include "cuda/primitives/for_each.cuh"
+#include "cuda/graph/units.cuh"
 #include "cuda/primitives/sort.cuh"
-#include "graph/sample_job.h"
 
 namespace gb::cuda {
 
-// What the device knows of a sample, and the host does not.
-struct Progress {
-  graph::SampleCounts counts;
-  graph::Frontier frontier;
-  int64_t hop_edges;
-  unsigned long_lists;
-};
+// Where whole lists are read, a longer one takes a block and not a warp.
+constexpr int64_t kLongList = 2048;
 
-// One hop on the device. Its arrays have `most_nodes` entries, of which the frontier uses the
-// first.
+// One hop on the device. Its arrays have `most_units` entries, of which it uses the first.
+template <class Units>
 struct HopState {
-  // Where whole lists are read, a longer one takes a block and not a warp.
-  static constexpr int64_t kLongList = 2048;
-
-  graph::Csc graph;
-  graph::Hop hop;
-  graph::Exclusions excluded;
+  Units units;
   graph::NodeKeys keys;
   DeviceFaults faults;
-  const int64_t* node_keys;
   Progress* progress;
-  int64_t most_nodes;
+  int64_t most_units;
   graph::Span* lists;
   int64_t* offsets;
   uint32_t* long_lists;  // null unless whole lists are read
   VisitOrder order;
-  int64_t* picks;  // positions in the graph, for the nodes whose whole lists are read
+  int64_t* picks;  // positions in the graph, for the units whose whole lists are read
 
-  __device__ int64_t nodes() const { return progress->frontier.size; }
-  __device__ int64_t place(int64_t i) const { return progress->frontier.begin + i; }
-  __device__ int64_t node_key(int64_t i) const { return node_keys[place(i)]; }
+  __device__ int64_t count() const { return progress->units; }
 
-  __device__ graph::Choice choice(int64_t i) const {
-    return {graph, hop, excluded, place(i), keys.id(node_key(i)), lists[i]};
+  __device__ int64_t node(int64_t i) const {
+    return keys.number(units.key(i)) - (Units::kMany ? units.relation(i).dst_base : 0);
   }
 
-  // Finds node i's list. Returns its number of picks, were no edge absent.
+  __device__ int64_t key_of_source(int64_t i, int64_t source) const {
+    const int64_t key = units.key(i);
+    return key - keys.number(key) + (Units::kMany ? units.relation(i).src_base : 0) + source;
+  }
+
+  __device__ graph::Choice choice(int64_t i) const {
+    return {units.relation(i), units.hop(i), units.excluded(i), units.place(i), node(i), lists[i]};
+  }
+
+  // Finds the list that unit i sees. Returns its number of picks, were no edge absent.
   __device__ int64_t open(int64_t i) const {
-    const graph::Span list =
-        hop.fanout == 0 ? graph::Span{} : graph.column(i, keys.id(node_key(i)), faults);
+    units.locate(i);
+    const graph::Relation& relation = units.relation(i);
+    graph::Span list = units.hop(i).fanout == 0
+                           ? graph::Span{}
+                           : relation.graph.column(i, node(i), relation.blame(faults));
+    if constexpr (Units::kMany) {
+      if (relation.times.present())
+        list = units.horizon.seen(relation.times, list, units.tree_times[keys.tree(units.key(i))]);
+    }
     lists[i] = list;
     if (long_lists != nullptr && list.size > kLongList) {
       long_lists[atomicAdd(&progress->long_lists, 1)] = static_cast<uint32_t>(i);
     }
-    return hop.count(list.size);
+    return units.hop(i).count(list.size);
   }
 };
 
 // Corrects the numbers of picks in `offsets` for edges that are absent.
-void count_present(Gpu& gpu, const HopState& state);
+template <class Units>
+void count_present(Gpu& gpu, const HopState<Units>& state);
 // Fills `picks`.
-void pick_from_lists(Gpu& gpu, const HopState& state);
+template <class Units>
+void pick_from_lists(Gpu& gpu, const HopState<Units>& state);
 
 }  // namespace gb::cuda

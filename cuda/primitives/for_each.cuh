@@ -37,6 +37,10 @@ void run_step(Gpu& gpu, int64_t count, const Step& step) {
 
 // Compiles a step of Backend::for_each, which plain C++ then calls.
 #define GB_CUDA_STEP(Step) template void run_step(Gpu&, int64_t, const Step&)
+// The same for a step of for_each_part.
+#define GB_CUDA_PARTS(Step) \
+  GB_CUDA_STEP(Step);       \
+  GB_CUDA_STEP(AllParts<Step>)
 
 struct FillWords {
   uint4* to;

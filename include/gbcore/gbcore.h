@@ -11,5 +11,7 @@
 #include "gbcore/loader.h"
 #include "gbcore/memory.h"
 #include "gbcore/sample.h"
+#include "gbcore/timed.h"
+#include "gbcore/typed.h"
 
 #endif

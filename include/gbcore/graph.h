@@ -1,7 +1,8 @@
 /* Graphs in CSC form: column v lists the sources of the edges into v. Both back ends give the same
  * bits. Every call that reads a graph may fail with
  * GB_ERR_RANGE: a node id is outside the graph, as given or in a graph that was not validated.
- * GB_ERR_ARGUMENT: a GPU cannot reach the graph's memory, or an unvalidated indptr is damaged. */
+ * GB_ERR_ARGUMENT: a GPU cannot reach the graph's memory, or an unvalidated indptr is damaged. The
+ * calls here that read edges refuse a typed graph: give them one of its relations. */
 #ifndef GBCORE_GRAPH_H
 #define GBCORE_GRAPH_H
 
@@ -16,6 +17,14 @@ typedef struct gb_graph_options {
   int64_t num_src;    /* 0: as many as destinations; -1: none */
   gb_choice validate; /* GB_NO skips the O(edges) check; addresses are still checked when used */
   int32_t reserved;
+  /* Optional: each edge's time, in CSC order. It never falls within a column; see timed.h. */
+  gb_array csc_times;
+  /* Optional, beside `csc_times`: one per node, which is the node's default time as a seed, and
+   * before which it is no negative. Not for a bipartite graph. */
+  gb_array node_times;
+  /* Nonzero: sources and destinations are different nodes, also if they are equally many. */
+  int32_t bipartite;
+  int32_t reserved_2;
 } gb_graph_options;
 
 typedef struct gb_graph_info {
@@ -26,12 +35,19 @@ typedef struct gb_graph_info {
   gb_array indptr;
   gb_array indices;
   gb_array edge_ids;
+  gb_array csc_times;
+  gb_array node_times;
+  int32_t bipartite; /* as given, or because the sides differ in size */
+  /* Zero unless the graph is typed. The counts above are then its totals, and it has no arrays. */
+  int32_t num_types;
+  int32_t num_relations;
+  int32_t timed; /* nonzero if any node or edge has a time */
 } gb_graph_info;
 
 /* Borrows the arrays, which must outlive the graph unchanged. Each may be in its own kind of
  * memory, such as `indptr` on the GPU and `indices` pinned. Any context that can reach them may
  * use the graph, from many threads at once.
- * GB_ERR_ARGUMENT: indptr does not rise from 0 to the number of edges.
+ * GB_ERR_ARGUMENT: indptr does not rise from 0 to the number of edges, or a column's times fall.
  * GB_ERR_RANGE: an entry of indices is outside [0, num_src). */
 GB_API gb_status gb_graph_create(gb_context* ctx, const gb_array* indptr, const gb_array* indices,
                                  const gb_graph_options* options, gb_graph** graph);
@@ -84,7 +100,7 @@ GB_API gb_status gb_index_select(gb_context* ctx, const gb_graph* graph, const g
  * and keep their stored order.
  * GB_ERR_CAPACITY: as gb_csc_output says.
  * GB_ERR_UNSUPPORTED: there are more than 2^30 nodes.
- * GB_ERR_ARGUMENT: a node is repeated, or the graph is not square. */
+ * GB_ERR_ARGUMENT: a node is repeated, or the graph is bipartite. */
 GB_API gb_status gb_subgraph(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
                              gb_csc_output* out);
 

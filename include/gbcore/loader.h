@@ -21,7 +21,21 @@ typedef struct gb_feature {
   gb_array table;
   int32_t per_edge; /* nonzero: indexed by edge id, not by node */
   int32_t reserved;
+  int32_t type;     /* in a typed graph: whose nodes have these rows */
+  int32_t relation; /* or with `per_edge`, whose edges */
 } gb_feature;
+
+/* Pairs of one relation. The arrays are as their likes in gb_loader_options. */
+typedef struct gb_typed_pairs {
+  uint64_t struct_size; /* also the step from one element of an array of these to the next */
+  gb_array src;
+  gb_array dst;
+  gb_array times;
+  gb_array negative_src_weights;
+  gb_array negative_dst_weights;
+  int32_t relation;
+  int32_t reverse_relation; /* that holds their reverses, for GB_EXCLUDE_PAIRS_AND_REVERSE */
+} gb_typed_pairs;
 
 typedef int32_t gb_exclusion;
 enum {
@@ -60,7 +74,7 @@ typedef struct gb_loader_options {
   gb_exclusion exclude;
   int32_t threads; /* of each stage; 0: as the context */
   /* Optional, GB_FLOAT64 per node: negatives draw that end in proportion to these, which are
-   * copied. Weighted destinations need `reject_edges` to be GB_NO. */
+   * copied. */
   gb_array negative_src_weights;
   gb_array negative_dst_weights;
   /* Optional, for batches on the CPU: a GPU that they will be copied to. They are then made in
@@ -70,16 +84,30 @@ typedef struct gb_loader_options {
    * the GPU's streams at its release, which must not fall within any stream's graph capture. With a
    * driver older than CUDA 12.5, only the stream that is given counts. */
   int32_t any_stream;
+  /* For a timed graph, one per seed or pair; seeds default to their nodes' times. A pair's time
+   * holds for both its ends and for its negatives. Those are drawn among the nodes whose times are
+   * not later, and `reject_edges` heeds only the edges that are not later. */
+  gb_array times;
+  /* For a typed graph, one of these takes the place of `seeds`, which is NULL, and of the arrays
+   * above. Each element is a group. No type or relation comes twice, and batches mix the groups. */
+  const gb_typed_seeds* typed_seeds;
+  const gb_typed_pairs* typed_pairs;
+  int32_t num_groups;
+  int32_t reject_loops; /* as in gb_negative_options, for pairs within one type */
 } gb_loader_options;
 
 /* The arrays are on the loader's device, complete, and int64 apart from `nodes`, which has the
- * dtype of the graph's indices. Those that do not apply are absent. Everything that this points to
- * is valid until the batch is released. */
+ * dtype of the graph's indices, or the widest that its relations need. Those that do not apply are
+ * absent. Everything that this points to is valid until the batch is released.
+ *
+ * For a typed graph, the results of the types and relations lie end to end as in gb_sample_output,
+ * and those of the groups likewise. `edges` and `pairs` are then vectors, in which each relation or
+ * group has its sources, and right behind them its destinations. */
 typedef struct gb_batch_info {
   uint64_t struct_size;
   int64_t epoch;
   int64_t number;
-  gb_array input_ids; /* each seed's or pair's position among the loader's */
+  gb_array input_ids; /* each seed's or pair's position among the loader's, or its group's */
   /* As in gb_sample_output. For pairs the seeds are their sorted distinct ends, or in a disjoint
    * sample the sources and then the destinations, without the sources that negatives keep. */
   gb_array nodes;
@@ -93,6 +121,11 @@ typedef struct gb_batch_info {
   const gb_array* features;     /* in the order of the options */
   int32_t num_hops;
   int32_t num_features;
+  gb_array times; /* of each tree's seed, in a timed graph */
+  /* A graph without types counts as one relation and one group. */
+  const int64_t* edges_per_relation;
+  const int64_t* inputs_per_group;
+  const int64_t* pairs_per_group; /* with the negatives */
 } gb_batch_info;
 
 typedef int32_t gb_stage;
@@ -125,6 +158,7 @@ typedef struct gb_loader_stats {
  * edge weights. Every option is checked here. The loader serves only the process that made it: in a
  * forked child its calls are GB_ERR_ARGUMENT, and freeing it or its batches does nothing.
  * GB_ERR_RANGE: a seed or an excluded edge is outside the graph.
+ * GB_ERR_ARGUMENT: a pair's time is before that of every node that could be its negative.
  * GB_ERR_NO_DEVICE: `options->device` is absent. */
 GB_API gb_status gb_loader_create(gb_context* ctx, const gb_graph* graph, const gb_array* seeds,
                                   const gb_loader_options* options, gb_loader** loader);

@@ -1,7 +1,10 @@
 /* Neighbour sampling, relabelling and negative sampling.
  *
  * A sample is a pure function of its inputs and seed: the same on both back ends and at any thread
- * count. A later release may change the draws, but not their distribution. */
+ * count. A later release may change the draws, but not their distribution.
+ *
+ * In a timed graph each seed has a time and grows its own tree, as under `disjoint`. At every hop,
+ * a tree sees the edges whose time is at most its seed's, and all edges that have no time. */
 #ifndef GBCORE_SAMPLE_H
 #define GBCORE_SAMPLE_H
 
@@ -14,7 +17,10 @@ enum {
   GB_SAMPLE_UNIFORM = 0, /* each node draws on its own, in proportion to any weights */
   /* One number per source, shared by all nodes and divided by any weight; each node keeps its
    * smallest. Fewer distinct sources are reached. It refuses replacement. */
-  GB_SAMPLE_LABOR = 1
+  GB_SAMPLE_LABOR = 1,
+  /* In a timed graph: the newest edges seen, listed oldest first. A relation without times draws
+   * uniformly. It refuses replacement, and of weights it heeds only the zeros. */
+  GB_SAMPLE_LAST = 2
 };
 
 typedef struct gb_hop_options {
@@ -33,6 +39,15 @@ enum {
   GB_LAYOUT_BLOCKS = 1    /* DGL's: a hop expands all nodes so far */
 };
 
+/* What differs among the relations of a typed graph. */
+typedef struct gb_relation_options {
+  uint64_t struct_size;       /* also the step from one element of an array of these to the next */
+  const gb_hop_options* hops; /* optional: `num_hops` of them, in place of the common ones */
+  gb_array exclude_edge_ids;  /* these three are as in gb_sample_options */
+  gb_array exclude_src;
+  gb_array exclude_dst;
+} gb_relation_options;
+
 typedef struct gb_sample_options {
   uint64_t struct_size;
   const gb_hop_options* hops; /* the first applies to the seeds */
@@ -47,14 +62,39 @@ typedef struct gb_sample_options {
   gb_array exclude_edge_ids;
   gb_array exclude_src;
   gb_array exclude_dst;
+  /* Optional: one for each relation of a typed graph, which takes weights and exclusions only
+   * here. Relations draw independently of each other. */
+  const gb_relation_options* relations;
+  int32_t strict;     /* nonzero: a tree does not see the edges of its seed's very time */
+  int32_t use_window; /* nonzero: nor those that are more than `window` before it */
+  int64_t window;
 } gb_sample_options;
+
+/* Seeds of one type, as in gb_sample_input. */
+typedef struct gb_typed_seeds {
+  uint64_t struct_size; /* also the step from one element of an array of these to the next */
+  gb_array nodes;
+  gb_array times;
+  int32_t type;
+  int32_t reserved;
+} gb_typed_seeds;
 
 typedef struct gb_sample_input {
   uint64_t struct_size;
   gb_array seeds; /* may repeat; an edge from a repeated seed names its first place */
+  gb_array times; /* one per seed, for a timed graph; if absent, those of the seeds' nodes */
+  /* For a typed graph, in place of those two. No type comes twice. Trees are numbered in this
+   * order. */
+  const gb_typed_seeds* typed_seeds;
+  int32_t num_typed_seeds;
+  int32_t reserved;
 } gb_sample_input;
 
 /* Edges come hop by hop, and within a hop by expanded node. The arrays' rows are their capacities.
+ * For a typed graph, each array has the results of the types or relations end to end, and a place
+ * counts from the first node of its type. So `nodes_per_hop` has num_hops + 1 counts for each type
+ * in turn, and `edges_per_hop` has num_hops for each relation. A type's nodes appear by hop, then
+ * relation, then expanded node.
  * GB_ERR_CAPACITY: one is too small; the counts are set, and say what is needed. */
 typedef struct gb_sample_output {
   uint64_t struct_size;
@@ -75,10 +115,16 @@ typedef struct gb_sample_output {
    * that those three counts say. */
   gb_status (*allocate)(struct gb_sample_output* out);
   void* allocate_data; /* for `allocate` alone */
+  /* Optional, in place of `sources` and `destinations`, with two rows per edge: each relation's
+   * sources, and right behind them its destinations. */
+  gb_array edges;
 } gb_sample_output;
 
-/* A rectangular graph takes one hop, and its sources are never taken for seeds. On a GPU the call
- * waits once, and once more for each hop whose fanout is -1 or allows more than 2^25 edges.
+/* A bipartite graph takes one hop, and its sources are never taken for seeds. On a GPU the call
+ * waits once, and once more for each hop whose fanout is -1 or allows more than 2^25 edges. With
+ * types or times that limit is 2^22, and a hop may wait twice. Neither waits nor launches grow with
+ * the number of relations.
+ * GB_ERR_ARGUMENT: a seed of a timed graph has no time, or an option needs a timed graph.
  * GB_ERR_RANGE: a seed or an excluded edge is outside the graph.
  * GB_ERR_CAPACITY: as gb_sample_output says.
  * GB_ERR_UNSUPPORTED: the sample has 2^31 nodes or more, or that many edges in a hop. */
@@ -99,11 +145,13 @@ typedef struct gb_negative_options {
   gb_array sources;       /* optional, one per pair: only destinations are then drawn */
   gb_choice reject_edges; /* unless GB_NO, a pair that is an edge of the graph is drawn again */
   int32_t reserved;
+  int32_t reject_loops; /* nonzero: so is a pair of one node, unless the graph is bipartite */
+  int32_t reserved_2;
 } gb_negative_options;
 
-/* Fills `src` and `dst` with independent, uniform pairs of nodes.
+/* Fills `src` and `dst` with independent, uniform pairs of nodes, whatever their times.
  * GB_ERR_RANGE: one of the given sources is outside the graph.
- * GB_ERR_ARGUMENT: the graph is so dense that 4,096 draws of one pair all met edges. */
+ * GB_ERR_ARGUMENT: the graph is so dense that 4,096 draws of one pair were all rejected. */
 GB_API gb_status gb_negative_sample(gb_context* ctx, const gb_graph* graph,
                                     const gb_negative_options* options, const gb_array* src,
                                     const gb_array* dst);

@@ -10,37 +10,10 @@ using namespace gb::api;
 using graph::Csc;
 using graph::EdgeColumn;
 
-namespace gb::api {
-
-Csc bind_graph(const Call& call, const gb_graph* graph, GraphParts parts) {
-  const gb_graph_info& info = deref(graph, "graph").info;
-  const bool bound = call.on_gpu() && graph->gpu == call.context().device();
-  const auto bind = [&](const gb_array& array, const Ids& on_gpu, const char* name) {
-    return bound ? on_gpu : as_ids(call.resident(Argument(&array, name)));
-  };
-  const Csc& known = graph->on_gpu;
-  Csc csc{.num_src = info.num_src, .num_dst = info.num_dst, .num_edges = info.num_edges};
-  if (parts >= GraphParts::kIndptr)
-    csc.indptr = bind(info.indptr, known.indptr, "the graph's indptr");
-  if (parts >= GraphParts::kStructure)
-    csc.indices = bind(info.indices, known.indices, "the graph's indices");
-  if (parts == GraphParts::kWithEdgeIds && present(info.edge_ids)) {
-    csc.edge_ids = bind(info.edge_ids, known.edge_ids, "the graph's edge_ids");
-  }
-  return csc;
-}
-
-}  // namespace gb::api
-
 namespace {
 
 GraphParts parts_for(const graph::CscOutput& out) {
   return out.edge_ids.present() ? GraphParts::kWithEdgeIds : GraphParts::kStructure;
-}
-
-const Argument& as_indptr(const Argument& array) {
-  require(array.vector_of_ids().rows.count > 0, "indptr is empty, but needs at least its first 0");
-  return array;
 }
 
 std::span<const EdgeColumn> bind_columns(Call& call, const Csc& csc,
@@ -68,43 +41,6 @@ std::span<const EdgeColumn> bind_columns(Call& call, const Csc& csc,
 }
 
 }  // namespace
-
-gb_status gb_graph_create(gb_context* ctx, const gb_array* indptr, const gb_array* indices,
-                          const gb_graph_options* options, gb_graph** graph) {
-  return guard([&] {
-    gb_graph*& made = new_handle(graph, "graph");
-    Call call(ctx);
-    const gb_graph_options given = read_struct(options, "options");
-    check_choice(given.validate, "validate");
-    require(given.reserved == 0, "options has a nonzero reserved field");
-    require(given.num_src >= -1, "num_src = ", given.num_src, " is negative");
-    const int64_t num_dst = as_indptr(Argument(indptr, "indptr")).rows.count - 1;
-    const int64_t num_edges = Argument(indices, "indices").vector_of_ids().rows.count;
-    if (present(given.edge_ids)) {
-      Argument(&given.edge_ids, "edge_ids").vector_of_ids().with_rows(num_edges, "one per edge");
-    }
-    const int64_t num_src = given.num_src == 0 ? num_dst : std::max<int64_t>(given.num_src, 0);
-    gb_graph handle{{0, num_src, num_dst, num_edges, *indptr, *indices, given.edge_ids}};
-    const Csc csc = bind_graph(call, &handle, GraphParts::kWithEdgeIds);
-    if (given.validate != GB_NO) graph::validate(call, csc);
-    // Also without a check: other streams may use the graph as soon as this returns.
-    call.drain_stream();
-    const auto is_on_gpu = [](const gb_array& array) {
-      return !present(array) || array.device != GB_DEVICE_CPU;
-    };
-    if (is_on_gpu(*indptr) && is_on_gpu(*indices) && is_on_gpu(given.edge_ids)) {
-      handle.gpu = indptr->device;
-      handle.on_gpu = csc;
-    }
-    made = new gb_graph(handle);
-  });
-}
-
-void gb_graph_free(gb_graph* graph) { delete graph; }
-
-gb_status gb_graph_get_info(const gb_graph* graph, gb_graph_info* info) {
-  return guard([&] { write_struct(info, deref(graph, "graph").info, "info"); });
-}
 
 gb_status gb_index_select(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
                           const gb_select_options* options, gb_csc_output* out) {
@@ -147,9 +83,39 @@ gb_status gb_subgraph(gb_context* ctx, const gb_graph* graph, const gb_array* no
     const Csc csc = bind_graph(call, graph, GraphParts::kSizes);
     require(csc.num_src == csc.num_dst, "a subgraph needs a square graph, but this one has ",
             csc.num_src, " sources and ", csc.num_dst, " destinations");
+    require(graph->info.bipartite == 0,
+            "a subgraph needs one set of nodes, but the graph is bipartite");
     fill_result(call, result, graph::subgraph_hint(csc, ids.count), [&] {
       const Csc bound = bind_graph(call, graph, parts_for(result.buffers()));
       return ResultSize{.edges = graph::subgraph(call, bound, ids, result.buffers())};
+    });
+  });
+}
+
+gb_status gb_typed_subgraph(gb_context* ctx, const gb_graph* graph, const gb_array* nodes,
+                            gb_csc_output* out, int64_t* edges_per_relation) {
+  return guard([&] {
+    Call call(ctx);
+    Arena& scratch = call.context().scratch();
+    const graph::Schema schema = bind_schema(call, graph, scratch);
+    require(schema.typed(), "the graph is not typed: use gb_subgraph");
+    deref(nodes, "nodes");
+    deref(edges_per_relation, "edges_per_relation");
+    const std::span<Ids> ids = scratch.make<Ids>(std::ssize(schema.types));
+    for (int t = 0; t < std::ssize(ids); ++t) {
+      ids[t] = graph::naming(schema.names->types, t,
+                             [&] { return call.optional_ids(nodes[t], "nodes"); });
+    }
+    int64_t offsets = 0;
+    for (const graph::Relation& relation : schema.relations)
+      offsets += ids[relation.dst_type].count + 1;
+    CscResult result(call, out, offsets - 1);
+    fill_result(call, result, graph::typed_subgraph_hint(schema, ids), [&] {
+      const graph::CscOutput& csc = result.buffers();
+      const graph::SampleOutput to{
+          .sources = csc.indices, .edge_ids = csc.edge_ids, .indptr = csc.indptr};
+      return ResultSize{.edges =
+                            graph::typed_subgraph(call, schema, ids, to, edges_per_relation).edges};
     });
   });
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cmath>
 
 #include "api/features.h"
+#include "api/loader_inputs.h"
 #include "api/sampling.h"
 #include "loader/pipeline.h"
 
@@ -20,42 +20,6 @@ struct gb_batch_part {
 namespace {
 
 constexpr int kMostPrefetch = 1024;
-
-std::vector<int64_t> copy_nodes(Call& call, const gb_array& given, const char* name,
-                                int64_t nodes) {
-  if (!present(given)) return {};
-  auto ids = to_vector(call.host_ids(&given, name));
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (in_range(ids[i], nodes)) continue;
-    fail(GB_ERR_RANGE, name, "[", i, "] = ", ids[i], " is outside the graph, which has ", nodes,
-         " nodes");
-  }
-  return ids;
-}
-
-loader::NodeWeights copy_weights(Call& call, const gb_array& given, const char* name,
-                                 int64_t nodes) {
-  if (!present(given)) return {};
-  const Argument weights(&given, name);
-  weights.with_rows_like(GB_FLOAT64, 1, "a vector of weights")
-      .aligned()
-      .with_rows(nodes, "one per node");
-  const Rows rows = call.host_input(weights);
-  loader::NodeWeights copy{std::vector<double>(nodes)};
-  double largest = 0;
-  for (int64_t i = 0; i < nodes; ++i) {
-    const double weight = copy.totals[i] = *reinterpret_cast<const double*>(rows.row(i));
-    require(weight >= 0 && std::isfinite(weight), name, "[", i, "] = ", weight,
-            " is negative or not finite");
-    largest = std::max(largest, weight);
-  }
-  require(largest > 0, name, " sums to 0, so nothing can be drawn");
-  // Scaled by a power of two, so that tiny weights keep their precision and huge ones a finite sum.
-  const int exponent = std::ilogb(largest);
-  double total = 0;
-  for (double& weight : copy.totals) weight = total += std::scalbn(weight, -exponent);
-  return copy;
-}
 
 gb_loader_options with_defaults(gb_loader_options options) {
   if (options.batch_size == 0) options.batch_size = 1024;
@@ -77,17 +41,6 @@ gb_loader_options with_defaults(gb_loader_options options) {
           "exclude = ", options.exclude, " is not a gb_exclusion");
   check_choice(options.shuffle, "shuffle");
   check_choice(options.reject_edges, "reject_edges");
-  require(
-      present(options.pair_dst) || (options.negatives == 0 && options.exclude == GB_EXCLUDE_NONE),
-      "negatives and excluding seed edges need seeds that are pairs");
-  const bool weighs_src = present(options.negative_src_weights);
-  const bool weighs_dst = present(options.negative_dst_weights);
-  require(options.negatives > 0 || !(weighs_src || weighs_dst),
-          "weights for negatives need negatives");
-  require(!weighs_src || options.negatives_keep_sources == 0,
-          "negatives that keep their sources take no weights for them");
-  require(!weighs_dst || options.reject_edges == GB_NO,
-          "weighted destinations cannot be drawn again: turn reject_edges off");
   return options;
 }
 
@@ -104,7 +57,14 @@ void add_feature(Recipe& recipe, const gb_feature& given) {
   require(given.reserved == 0, "features[", index, "] has a nonzero reserved field");
   require((given.store != nullptr) != present(given.table), "features[", index,
           "] needs either a store or a table");
-  loader::Feature feature{given.store, nullptr, given.per_edge != 0};
+  const graph::Schema& schema = recipe.sampling.schema;
+  const bool per_edge = given.per_edge != 0;
+  loader::Feature feature{given.store, nullptr, per_edge, per_edge ? given.relation : given.type};
+  require(
+      in_range(feature.owner, per_edge ? std::ssize(schema.relations) : std::ssize(schema.types)) &&
+          (per_edge ? given.type : given.relation) == 0,
+      "features[", index, "] must name one of the graph's ", per_edge ? "relations" : "types",
+      ", but has type = ", given.type, " and relation = ", given.relation);
   if (given.store == nullptr) {
     const Argument table(&given.table, "a feature table");
     use_device(recipe, table.device);
@@ -116,28 +76,16 @@ void add_feature(Recipe& recipe, const gb_feature& given) {
   use_device(recipe, feature.store->device());
   const int64_t rows = feature.store->layout().rows();
   // A graph's own edge ids may be any numbers, and are checked as they are read.
-  const graph::Csc& csc = recipe.sampling.graph;
-  const int64_t needed = !feature.per_edge        ? csc.num_dst
-                         : csc.edge_ids.present() ? 0
-                                                  : csc.num_edges;
-  require(rows >= needed, "features[", index, "] has ", rows, " rows, but the graph has ", needed,
-          feature.per_edge ? " edges" : " nodes");
+  const auto edges = [](const graph::Csc& csc) {
+    return csc.edge_ids.present() ? 0 : csc.num_edges;
+  };
+  const int64_t needed =
+      per_edge ? edges(schema.relations[feature.owner].graph) : schema.types[feature.owner].count;
+  graph::naming(per_edge ? schema.names->relations : schema.names->types, feature.owner, [&] {
+    require(rows >= needed, "features[", index, "] has ", rows, " rows, but the graph has ", needed,
+            per_edge ? " edges" : " nodes");
+  });
   recipe.features.push_back(std::move(feature));
-}
-
-void add_seeds(Call& call, const gb_array* seeds, const gb_loader_options& options,
-               Recipe& recipe) {
-  const int64_t nodes = recipe.sampling.graph.num_dst;
-  require(present(deref(seeds, "seeds")), "seeds has no dtype");
-  recipe.seeds = copy_nodes(call, *seeds, "seeds", nodes);
-  recipe.pair_dst = copy_nodes(call, options.pair_dst, "pair_dst", nodes);
-  recipe.of_pairs = present(options.pair_dst);
-  require(!recipe.of_pairs || recipe.pair_dst.size() == recipe.seeds.size(), "pair_dst has ",
-          recipe.pair_dst.size(), " entries, but seeds has ", recipe.seeds.size());
-  recipe.negatives = {
-      options.negatives, options.negatives_keep_sources != 0, options.reject_edges != GB_NO,
-      copy_weights(call, options.negative_src_weights, "negative_src_weights", nodes),
-      copy_weights(call, options.negative_dst_weights, "negative_dst_weights", nodes)};
 }
 
 Recipe make_recipe(Call& call, const gb_graph* graph, const gb_array* seeds,
@@ -164,12 +112,14 @@ Recipe make_recipe(Call& call, const gb_graph* graph, const gb_array* seeds,
                     recipe.sampling_memory);
   // This reports bad exclusions, and the loader's own streams must find the borrowed arrays
   // complete.
-  call.drain_stream();
-  require(job.seeds_are_sources(), "a loader needs a square graph");
-  const bool excludes = recipe.exclude != GB_EXCLUDE_NONE || job.excluded.any();
-  require(!recipe.induced || !(job.blocks || job.keys.disjoint || excludes),
-          "an induced subgraph cannot be combined with blocks, disjoint or excluded edges");
-  add_seeds(call, seeds, options, recipe);
+  job.schema.naming_faults([&] { call.drain_stream(); });
+  require(!job.schema.bipartite,
+          "a loader needs a square graph of one set of nodes: give a bipartite one its two types");
+  const bool excludes = recipe.exclude != GB_EXCLUDE_NONE || job.excludes();
+  require(!recipe.induced || !(job.blocks || job.disjoint || excludes),
+          "an induced subgraph cannot be combined with blocks, disjoint, times or excluded edges");
+  add_inputs(call, seeds, options, recipe);
+  call.wait();
   use_device(recipe, options.device);
   use_device(recipe, options.pinned_for);
   for (int i = 0; i < options.num_features; ++i) {

@@ -5,8 +5,8 @@
 #include <bit>
 #include <cmath>
 
-#include "graph/csc.h"
 #include "graph/exclusions.h"
+#include "graph/schema.h"
 
 namespace gb::graph {
 
@@ -14,6 +14,7 @@ struct Hop {
   int64_t fanout;
   bool labor;
   bool replace;
+  bool last;
   Rows weights;      // absent if its rows have no bytes
   Random random{0};  // set by SampleJob::hop
 
@@ -73,9 +74,9 @@ class Choice {
     kByShares   // with replacement: target(j) falls among the running sums of share()
   };
 
-  GB_HD Choice(const Csc& graph, const Hop& hop, const Exclusions& excluded, int64_t place,
+  GB_HD Choice(const Relation& relation, const Hop& hop, const Exclusions& excluded, int64_t place,
                int64_t node, Span list)
-      : graph_(graph),
+      : relation_(relation),
         hop_(hop),
         excluded_(excluded),
         list_(list),
@@ -83,6 +84,7 @@ class Choice {
         destination_(list.size > 0 ? excluded.find_destination(node) : Exclusions::Destination{}) {}
 
   GB_HD int64_t degree() const { return list_.size; }
+  GB_HD const Hop& hop() const { return hop_; }
 
   // Whether some edges may be absent, so that all must be looked at.
   GB_HD bool filtered() const {
@@ -91,18 +93,19 @@ class Choice {
 
   GB_HD Way way() const {
     if (filtered()) return draws_again() ? kByShares : kSmallest;
-    if (draws_again() || takes_all()) return kComputed;
+    if (draws_again() || takes_all() || hop_.last) return kComputed;
     return hop_.labor ? kSmallest : hop_.fanout <= kMostFloyd ? kFloyd : kComputed;
   }
 
   GB_HD int64_t rank(int64_t j) const {
     if (draws_again()) return random_.at(j).below(degree());
-    return takes_all() ? j : random_.permute(j, degree());
+    if (takes_all()) return j;
+    return hop_.last ? degree() - hop_.fanout + j : random_.permute(j, degree());
   }
 
   // Exclusions alone seldom take much of a long list, so before reading all of it, this many edges
   // are tried at random. If `fanout` of them are present, the first that many are the picks. That
-  // treats all present edges alike whether it succeeds or not.
+  // treats all present edges alike whether it succeeds or not. `last` tries them newest first.
   GB_HD int64_t probes() const {
     const bool applies = filtered() && !hop_.weighted() && !hop_.labor && hop_.fanout > 0;
     return applies && hop_.fanout < degree() / 8 - 4 ? 8 * hop_.fanout + 32 : 0;
@@ -111,14 +114,19 @@ class Choice {
   // The rank that is tried, or -1 if its edge is absent.
   GB_HD int64_t probe(int64_t t) const {
     const Random own = random_.at(degree());  // no edge has this rank
-    const int64_t rank = hop_.replace ? own.at(t).below(degree()) : own.permute(t, degree());
+    const int64_t rank = hop_.last      ? degree() - 1 - t
+                         : hop_.replace ? own.at(t).below(degree())
+                                        : own.permute(t, degree());
     return is_excluded(rank) ? -1 : rank;
   }
+
+  // Which pick the j-th probe that met a present edge is.
+  GB_HD int64_t pick_of_probe(int64_t j) const { return hop_.last ? hop_.fanout - 1 - j : j; }
 
   GB_HD int64_t floyd_spare(int64_t j) const { return degree() - hop_.fanout + j; }
   GB_HD int64_t floyd_draw(int64_t j) const { return random_.at(j).below(floyd_spare(j) + 1); }
 
-  GB_HD int64_t source(int64_t rank) const { return graph_.indices[list_.start + rank]; }
+  GB_HD int64_t source(int64_t rank) const { return relation_.graph.indices[list_.start + rank]; }
   GB_HD uint64_t unweighted_key(uint64_t drawer) const { return random_.at(drawer).bits() >> 1; }
 
   // Zero for an absent edge.
@@ -131,7 +139,7 @@ class Choice {
     const double value = hop_.weights.row_bytes == 4 ? *reinterpret_cast<const float*>(stored)
                                                      : *reinterpret_cast<const double*>(stored);
     if (value >= 0 && value < HUGE_VAL) return value;
-    faults.raise({FaultKind::kBadWeight, edge, std::bit_cast<int64_t>(value), 0});
+    relation_.blame(faults).raise({FaultKind::kBadWeight, edge, std::bit_cast<int64_t>(value), 0});
     return 0;
   }
 
@@ -140,6 +148,7 @@ class Choice {
   GB_HD uint64_t key(int64_t rank, const Faults& faults) const {
     const double edge_weight = weight(rank, faults);
     if (edge_weight == 0) return kAbsent;
+    if (hop_.last) return degree() - rank;
     const int64_t drawer = hop_.labor ? source(rank) : rank;
     if (!hop_.weighted()) return unweighted_key(drawer);
     const uint64_t bits = random_.at(drawer).bits();
@@ -162,10 +171,10 @@ class Choice {
   GB_HD bool takes_all() const { return hop_.fanout < 0 || degree() <= hop_.fanout; }
 
   GB_HD bool is_excluded(int64_t rank) const {
-    return excluded_.contains(graph_, destination_, list_.start + rank);
+    return excluded_.contains(relation_.graph, destination_, list_.start + rank);
   }
 
-  const Csc& graph_;
+  const Relation& relation_;
   const Hop& hop_;
   const Exclusions& excluded_;
   Span list_;

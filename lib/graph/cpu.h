@@ -5,6 +5,7 @@
 #include "graph/sample_job.h"
 #include "graph/segments.h"
 #include "graph/select_job.h"
+#include "graph/time_order.h"
 #include "runtime/context.h"
 
 namespace gb::graph::cpu {
@@ -19,8 +20,9 @@ int64_t select(Context& ctx, const SelectJob& job);
 int64_t subgraph(Context& ctx, const Csc& graph, const Ids& nodes, const CscOutput& out);
 void coo_to_csc(Context& ctx, const Ids& src, const Ids& dst, int64_t num_src, int64_t num_dst,
                 const CscOutput& out);
+void sort_by_time(Context& ctx, const Csc& graph, const Ids& times, const TimeOrder& out);
 
-SampleCounts sample(Context& ctx, const SampleJob& job);
+ResultSize sample(Context& ctx, const SampleJob& job);
 int64_t relabel(Context& ctx, const Ids& seeds, const Ids& ids, const Ids& nodes, const Ids& local);
 
 }  // namespace gb::graph::cpu

@@ -1,7 +1,7 @@
 // Edges that count as absent, in hash tables that the back end can read.
 #pragma once
 
-#include "graph/csc.h"
+#include "graph/schema.h"
 #include "runtime/key_table.h"
 
 namespace gb::graph {
@@ -57,18 +57,26 @@ struct Exclusions {
   }
 };
 
+// One relation's, as given.
+struct ExcludedEdges {
+  Ids ids;
+  Ids src;
+  Ids dst;
+};
+
 // The steps that fill the tables.
 
 struct ExcludeEdgeId {
   KeyTable table;
   Csc graph;
+  Blame blame;
   Ids ids;
 
   // A graph's own edge ids may be any numbers.
   template <class Faults>
   GB_HD void operator()(int64_t i, const Faults& faults) const {
     if (!in_range(ids[i], graph.edge_ids.present() ? INT64_MAX : graph.num_edges)) {
-      return faults.raise({FaultKind::kExcludedEdgeRange, i, ids[i], graph.num_edges});
+      return blame(faults).raise({FaultKind::kExcludedEdgeRange, i, ids[i], graph.num_edges});
     }
     table.keep_least(ids[i], 0);
   }
@@ -77,12 +85,13 @@ struct ExcludeEdgeId {
 struct ExcludeDestination {
   PairSet set;
   Csc graph;
+  Blame blame;
   Ids dst;
 
   template <class Faults>
   GB_HD void operator()(int64_t i, const Faults& faults) const {
     if (!in_range(dst[i], graph.num_dst)) {
-      return faults.raise({FaultKind::kExcludedRange, i, dst[i], graph.num_dst});
+      return blame(faults).raise({FaultKind::kExcludedRange, i, dst[i], graph.num_dst});
     }
     set.destinations.keep_least(dst[i], static_cast<uint32_t>(i));
   }
@@ -92,13 +101,14 @@ struct ExcludeDestination {
 struct ExcludePair {
   PairSet set;
   Csc graph;
+  Blame blame;
   Ids src;
   Ids dst;
 
   template <class Faults>
   GB_HD void operator()(int64_t i, const Faults& faults) const {
     if (!in_range(src[i], graph.num_src)) {
-      return faults.raise({FaultKind::kExcludedRange, i, src[i], graph.num_src});
+      return blame(faults).raise({FaultKind::kExcludedRange, i, src[i], graph.num_src});
     }
     if (!in_range(dst[i], graph.num_dst)) return;
     set.pairs.keep_least(PairSet::key(graph, set.destinations.find(dst[i]), src[i]), 0);

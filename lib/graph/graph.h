@@ -7,6 +7,7 @@
 #include "graph/negatives.h"
 #include "graph/sample_job.h"
 #include "graph/select_job.h"
+#include "graph/time_order.h"
 #include "runtime/backend.h"
 
 namespace gb::graph {
@@ -25,15 +26,26 @@ void coo_to_csc(const Backend& backend, const Ids& src, const Ids& dst, int64_t 
 // Each edge's column, or that column's label if `labels` has any width.
 void indptr_to_coo(const Backend& backend, const Ids& indptr, const Rows& labels, const Ids& out);
 
-// The tables are taken from `memory`, which is the back end's kind.
-KeyTable exclude_edge_ids(const Backend& backend, Arena& memory, const Csc& graph, const Ids& ids);
-PairSet exclude_pairs(const Backend& backend, Arena& memory, const Csc& graph, const Ids& src,
-                      const Ids& dst);
+// `nodes` has an entry for each type. Only the edges and offsets of `out` are written.
+ResultSize typed_subgraph(const Backend& backend, const Schema& schema, std::span<const Ids> nodes,
+                          const SampleOutput& out, int64_t* edges_per_relation);
 
-SampleCounts sample(const Backend& backend, const SampleJob& job);
+// Returns whether the columns are in order by time and id already.
+bool time_edges(const Backend& backend, const TimeEdge& step);
+void validate_times(const Backend& backend, const Csc& graph, const Ids& times);
+// Needs a valid indptr.
+void sort_by_time(const Backend& backend, const Csc& graph, const Ids& times, const TimeOrder& out);
+
+// Both spans are by relation. The tables are taken from `memory`, which is the back end's kind, and
+// the pairs go into that set of each relation.
+void exclude(const Backend& backend, Arena& memory, const Schema& schema,
+             std::span<const ExcludedEdges> edges, PairSet Exclusions::*set,
+             std::span<Exclusions> excluded);
+
+ResultSize sample(const Backend& backend, SampleJob job);
 // Returns the number of nodes.
 int64_t relabel(const Backend& backend, const Ids& seeds, const Ids& ids, const Ids& nodes,
                 const Ids& local);
-void draw_negatives(const Backend& backend, const DrawNegative& draw);
+void draw_negatives(const Backend& backend, std::span<const DrawNegative> draws);
 
 }  // namespace gb::graph

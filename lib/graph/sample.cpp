@@ -1,278 +1,324 @@
-// Threads pick each hop's edges. One thread then numbers their sources, since the order of first
-// appearance is sequential, with its table lookups prefetched.
+// A hop's unit of work is a relation and a node of its frontier. Threads share the units of all
+// relations, and then each type numbers the sources that were picked for it. A relation's place in
+// the outputs is known only after the last hop, so they are written then.
 #include <algorithm>
-#include <cstring>
 
 #include "graph/cpu.h"
+#include "graph/numbering.h"
+#include "graph/picks.h"
 #include "runtime/scan.h"
 
 namespace gb::graph::cpu {
 namespace {
 
 constexpr int64_t kAhead = 16;
-constexpr ThrowFaults kThrow;
+constexpr int64_t kCopyGrain = 1 << 15;
 
-void clear(const KeyTable& table) { std::memset(table.storage(), 0xff, table.bytes()); }
+template <class Value>
+void put_all(Context& ctx, const Ids& array, int64_t count, Value value) {
+  parallel_for(ctx.threads(), std::min(count, array.count), kCopyGrain,
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t i = begin; i < end; ++i) array.set_checked(i, value(i), kThrow);
+               });
+}
 
-class Numbering {
- public:
-  Numbering(Arena& scratch, uint64_t key_limit) : scratch_(scratch), key_limit_(key_limit) {}
+// One hop's units and edges, with the relations in visiting order.
+struct HopPicks {
+  std::span<int64_t> first_unit;   // by visit, and one more
+  std::span<int64_t> first_place;  // by type: of its frontier
+  int64_t* offsets = nullptr;      // by unit, and one more
+  int64_t* sources = nullptr;  // by edge: its position in the graph, its source's key, its place
+  Ids edge_ids;
 
-  int64_t count() const { return count_; }
-  int64_t key(int64_t place) const { return keys_[place]; }
-
-  // A seed keeps its place even if it repeats. Unless `findable`, no later key is taken for it.
-  template <class KeyOf>
-  void add_seeds(int64_t seeds, bool findable, KeyOf key_of) {
-    keys_ = scratch_.take<int64_t>(seeds);
-    for (count_ = 0; count_ < seeds; ++count_) keys_[count_] = key_of(count_);
-    first_findable_ = findable ? 0 : seeds;
-  }
-
-  // Turns each key into its place.
-  void number(int64_t* keys, int64_t count) {
-    make_room(count);
-    const KeyTable table = table_;
-    int64_t next = count_;
-    for (int64_t i = 0; i < count; ++i) {
-      check_interrupt_at(i);
-      if (i + kAhead < count) table.prefetch(keys[i + kAhead]);
-      uint32_t& place = table.value(table.claim<false>(keys[i]));
-      keys_[next] = keys[i];  // kept only if it is new: a branch here would be mispredicted
-      const bool is_new = place == KeyTable::kUnset;
-      keys[i] = place = is_new ? static_cast<uint32_t>(next) : place;
-      next += static_cast<int64_t>(is_new);
-    }
-    count_ = next;
-  }
-
- private:
-  void make_room(int64_t more) {
-    require_sample_size(count_ + more);
-    keys_ = std::copy_n(keys_, count_, scratch_.take<int64_t>(count_ + more + 1)) - count_;
-    if (count_ + more <= table_.capacity()) return;
-    clear(table_ = KeyTable(scratch_, count_ + more, key_limit_));
-    for (int64_t place = count_; place-- > first_findable_;) {
-      table_.value(table_.claim<false>(keys_[place])) = static_cast<uint32_t>(place);
-    }
-  }
-
-  Arena& scratch_;
-  uint64_t key_limit_;
-  KeyTable table_;
-  int64_t* keys_ = nullptr;
-  int64_t count_ = 0;
-  int64_t first_findable_ = 0;
+  int64_t units() const { return first_unit.back(); }
+  int64_t units(int visit) const { return first_unit[visit + 1] - first_unit[visit]; }
+  int64_t first_edge(int visit) const { return offsets[first_unit[visit]]; }
+  int64_t edges(int visit) const { return first_edge(visit + 1) - first_edge(visit); }
 };
 
-void pick_by_floyd(const Choice& choice, int64_t count, int64_t* ranks) {
-  for (int64_t j = 0; j < count; ++j) {
-    const int64_t drawn = choice.floyd_draw(j);
-    bool taken = false;
-    for (int64_t earlier = 0; earlier < j; ++earlier) taken |= ranks[earlier] == drawn;
-    ranks[j] = taken ? choice.floyd_spare(j) : drawn;
-  }
-}
+// Consecutive units of one relation.
+struct Run {
+  int visit;
+  const Relation& relation;
+  int64_t begin;
+  int64_t end;
+  int64_t to_place;  // from a unit
+};
 
-// Returns whether `fanout` probes met a present edge, and gives those to take(j, rank).
-template <class Take>
-bool pick_by_probes(const Choice& choice, int64_t fanout, Take take) {
-  int64_t found = 0;
-  for (int64_t t = 0, probes = choice.probes(); t < probes; ++t) {
-    const int64_t rank = choice.probe(t);
-    if (rank < 0) continue;
-    take(found, rank);
-    if (++found == fanout) return true;
-  }
-  return false;
-}
+// Where a relation's edges of one hop go.
+struct Target {
+  Ids sources;
+  Ids destinations;
+  Ids edge_ids;
+  Ids indptr;
+};
 
-// These two write `count` ranks, using as many entries of `work`.
-void pick_smallest(const Choice& choice, int64_t count, int64_t* ranks, Keyed* work) {
-  int64_t held = 0;
-  for (int64_t rank = 0; rank < choice.degree(); ++rank) {
-    const Keyed edge{choice.key(rank, kThrow), rank};
-    if (edge.key == Choice::kAbsent || (held == count && work[0] < edge)) continue;
-    if (held == count) std::pop_heap(work, work + held--);
-    work[held++] = edge;
-    std::push_heap(work, work + held);
-  }
-  for (int64_t j = 0; j < count; ++j) ranks[j] = work[j].rank;
-  std::sort(ranks, ranks + count);
-}
-
-void pick_by_shares(const Choice& choice, int64_t count, int64_t* ranks, Keyed* work) {
-  double largest = 0;
-  int64_t total = 0;
-  for (int64_t rank = 0; rank < choice.degree(); ++rank) {
-    largest = std::max(largest, choice.weight(rank, kThrow));
-  }
-  for (int64_t rank = 0; rank < choice.degree(); ++rank)
-    total += choice.share(rank, largest, kThrow);
-  for (int64_t j = 0; j < count; ++j) work[j] = {static_cast<uint64_t>(choice.target(j, total)), j};
-  std::sort(work, work + count);
-  uint64_t passed = 0;
-  for (int64_t j = 0, rank = -1; j < count; ++j) {
-    while (passed <= work[j].key) passed += choice.share(++rank, largest, kThrow);
-    ranks[work[j].rank] = rank;
-  }
-}
-
-class HopSampler {
+class Sampler {
  public:
-  HopSampler(Context& ctx, const SampleJob& job, const Numbering& nodes, const Hop& hop,
-             Frontier frontier)
-      : ctx_(ctx), job_(job), nodes_(nodes), hop_(hop), frontier_(frontier) {}
+  Sampler(Context& ctx, const SampleJob& job)
+      : ctx_(ctx),
+        scratch_(ctx.scratch()),
+        job_(job),
+        nodes_(scratch_.make<Numbering>(job.num_types())),
+        hops_(scratch_.make<HopPicks>(job.num_hops)),
+        tree_times_(job.schema.timed ? scratch_.take<int64_t>(job.num_seeds) : nullptr) {}
 
-  // Returns the keys of the picked edges' sources.
-  std::span<int64_t> run(int64_t first_edge) {
-    Arena& scratch = ctx_.scratch();
-    lists_ = scratch.take<Span>(frontier_.size);
-    offsets_ = scratch.take<int64_t>(frontier_.size + 1);
-    parallel_for(ctx_.threads(), frontier_.size, kGrain, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) offsets_[i] = measure(i);
-    });
-    const int64_t edges =
-        scan_sizes(1, scratch, frontier_.size, offsets_, [&](int64_t i) { return offsets_[i]; });
-    require_sample_size(edges);
-    picks_ = scratch.take<int64_t>(edges);
-    const bool needs_work = hop_.labor || hop_.weighted() || job_.excluded.any();
-    work_ = scratch.take<Keyed>(needs_work ? edges : 0);
-    parallel_for(ctx_.threads(), frontier_.size, kGrain, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) pick(i);
-      write_edges(begin, end, first_edge);
-    });
-    for (int64_t i = 0; job_.out.indptr.present() && i <= frontier_.size; ++i) {
-      SampleOutput::put(job_.out.indptr, frontier_.first_offset + i, offsets_[i], kThrow);
+  ResultSize run() {
+    plant_seeds();
+    for (int h = 0; h < job_.num_hops; ++h) {
+      lay_out_units(h);
+      pick_edges(h);
+      number_sources(h);
     }
-    return {picks_, static_cast<size_t>(edges)};
+    ResultSize size = write_edges();
+    size.nodes = write_nodes();
+    return size;
   }
 
  private:
-  static constexpr int64_t kGrain = 512;
-
-  int64_t node(int64_t i) const { return job_.keys.id(nodes_.key(frontier_.begin + i)); }
-
-  Choice choice(int64_t i) const {
-    return {job_.graph, hop_, job_.excluded, frontier_.begin + i, node(i), lists_[i]};
+  NodeKeys keys(int type) const { return {job_.schema.types[type].width, job_.disjoint}; }
+  const Relation& visited(int visit) const {
+    return job_.schema.relations[job_.schema.visits[visit]];
+  }
+  int64_t& found(int type, int h) const {
+    return job_.per_hop.nodes[type * (job_.num_hops + 1) + h];
   }
 
-  int64_t measure(int64_t i) const {
-    if (i + kAhead < frontier_.size)
-      __builtin_prefetch(job_.graph.indptr.address(node(i + kAhead)));
-    lists_[i] = hop_.fanout == 0 ? Span{} : job_.graph.column(frontier_.begin + i, node(i), kThrow);
-    const Choice edges = choice(i);
-    if (edges.filtered() && pick_by_probes(edges, hop_.fanout, [](int64_t, int64_t) {}))
-      return hop_.fanout;
-    int64_t present = edges.degree();
-    for (int64_t rank = 0; edges.filtered() && rank < edges.degree(); ++rank) {
-      present -= static_cast<int64_t>(edges.weight(rank, kThrow) == 0);
+  // A lone relation's edge ids need not wait for the end: their places are known.
+  bool holds_back_ids() const { return job_.num_relations() > 1 && job_.out.edge_ids.present(); }
+
+  void plant_seeds() {
+    for (int t = 0; t < job_.num_types(); ++t) {
+      const Seeds& seeds = job_.seeds[t];
+      nodes_[t].add_seeds(scratch_, seeds.nodes.count, !job_.schema.bipartite, [&](int64_t i) {
+        return keys(t).of(seeds.first_tree + i,
+                          seeds.plant(job_.schema.types[t], i, tree_times_, kThrow));
+      });
+      found(t, 0) = seeds.nodes.count;
     }
-    return hop_.count(present);
   }
 
-  void pick(int64_t i) const {
-    const int64_t count = offsets_[i + 1] - offsets_[i];
-    if (count == 0) return;
-    const Choice edges = choice(i);
-    int64_t* picks = picks_ + offsets_[i];
-    switch (edges.way()) {
-      case Choice::kFloyd: pick_by_floyd(edges, count, picks); break;
-      case Choice::kSmallest:
-      case Choice::kByShares:
-        if (count == hop_.fanout &&
-            pick_by_probes(edges, count, [&](int64_t j, int64_t rank) { picks[j] = rank; }))
-          break;
-        (edges.way() == Choice::kSmallest ? pick_smallest : pick_by_shares)(edges, count, picks,
-                                                                            work_ + offsets_[i]);
-        break;
-      default:
-        for (int64_t j = 0; j < count; ++j) picks[j] = edges.rank(j);
+  void lay_out_units(int h) {
+    HopPicks& picks = hops_[h] = {scratch_.make<int64_t>(job_.num_relations() + 1),
+                                  scratch_.make<int64_t>(job_.num_types())};
+    for (int t = 0; t < job_.num_types() && !job_.blocks; ++t) {
+      picks.first_place[t] = nodes_[t].count() - found(t, h);
     }
-    for (int64_t j = 0; j < count; ++j) picks[j] += lists_[i].start;
+    for (int v = 0; v < job_.num_relations(); ++v) {
+      const int type = visited(v).dst_type;
+      picks.first_unit[v + 1] =
+          picks.first_unit[v] + nodes_[type].count() - picks.first_place[type];
+    }
+    require_sample_size(picks.units());
   }
 
-  // Turns the picks of these nodes into their sources' keys.
-  void write_edges(int64_t begin, int64_t end, int64_t first_edge) const {
-    const Csc graph = job_.graph;
-    const SampleOutput out = job_.out;
-    const int64_t last = offsets_[end];
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t tree_base = job_.keys.neighbour(nodes_.key(frontier_.begin + i), 0);
-      for (int64_t slot = offsets_[i], stop = offsets_[i + 1]; slot < stop; ++slot) {
+  template <class Body>
+  void for_each_run(const HopPicks& picks, int64_t grain, Body body) const {
+    parallel_for(ctx_.threads(), picks.units(), grain, [&](int64_t begin, int64_t end) {
+      for (int v = segment_of(picks.first_unit.data(), job_.num_relations(), begin); begin < end;
+           ++v) {
+        const int64_t stop = std::min(end, picks.first_unit[v + 1]);
+        const Relation& relation = visited(v);
+        body(Run{v, relation, std::exchange(begin, stop), stop,
+                 picks.first_place[relation.dst_type] - picks.first_unit[v]});
+      }
+    });
+  }
+
+  int64_t key(const Run& run, int64_t unit) const {
+    return nodes_[run.relation.dst_type].key(unit + run.to_place);
+  }
+  int64_t node(const Run& run, int64_t unit) const {
+    return keys(run.relation.dst_type).number(key(run, unit));
+  }
+  int64_t tree(const Run& run, int64_t unit) const {
+    return keys(run.relation.dst_type).tree(key(run, unit));
+  }
+  Choice choice(const Run& run, const Hop& hop, int64_t unit) const {
+    return {run.relation,    hop,         job_.excluded[run.relation.number], unit + run.to_place,
+            node(run, unit), lists_[unit]};
+  }
+
+  void pick_edges(int h) {
+    HopPicks& picks = hops_[h];
+    const int64_t units = picks.units();
+    const int64_t grain = std::clamp<int64_t>(units / 4 / ctx_.threads(), 128, 512);
+    lists_ = scratch_.take<Span>(units);
+    int64_t* offsets = picks.offsets = scratch_.take<int64_t>(units + 1);
+    for_each_run(picks, grain, [&](const Run& run) {
+      const Hop hop = job_.hop(run.relation.number, h);
+      open_lists(run, hop);
+      for (int64_t i = run.begin; i < run.end; ++i) offsets[i] = count_picks(choice(run, hop, i));
+    });
+    const int64_t edges =
+        scan_sizes(1, scratch_, units, offsets, [&](int64_t i) { return offsets[i]; });
+    require_sample_size(edges);
+    picks.sources = scratch_.take<int64_t>(edges);
+    picks.edge_ids = holds_back_ids() ? ids_of(scratch_.take<int64_t>(edges), edges)
+                                      : SampleOutput::from(job_.out.edge_ids, edges_so_far_);
+    edges_so_far_ += edges;
+    const bool needs_work = job_.reads_lists(h);
+    auto* work = scratch_.take<Keyed>(needs_work ? edges : 0);
+    for_each_run(picks, grain, [&](const Run& run) {
+      const Hop hop = job_.hop(run.relation.number, h);
+      for (int64_t i = run.begin; i < run.end; ++i) {
+        const int64_t count = offsets[i + 1] - offsets[i];
+        if (count == 0) continue;
+        int64_t* ranks = picks.sources + offsets[i];
+        make_picks(choice(run, hop, i), count, ranks, needs_work ? work + offsets[i] : nullptr);
+        for (int64_t j = 0; j < count; ++j) ranks[j] += lists_[i].start;
+      }
+      fetch_sources(run, picks);
+    });
+  }
+
+  void open_lists(const Run& run, const Hop& hop) const {
+    const Relation& relation = run.relation;
+    for (int64_t i = run.begin; i < run.end; ++i) {
+      if (i + kAhead < run.end)
+        __builtin_prefetch(relation.graph.indptr.address(node(run, i + kAhead)));
+      lists_[i] =
+          hop.fanout == 0 ? Span{} : relation.graph.column(0, node(run, i), relation.blame(kThrow));
+    }
+    for (int64_t i = run.begin; i < run.end && relation.times.present(); ++i) {
+      if (i + kAhead < run.end) {
+        const Span ahead = lists_[i + kAhead];
+        __builtin_prefetch(relation.times.address(ahead.start + ahead.size / 2));
+      }
+      lists_[i] = job_.horizon.seen(relation.times, lists_[i], tree_times_[tree(run, i)]);
+    }
+  }
+
+  // Turns the picks of these units into their sources' keys.
+  void fetch_sources(const Run& run, const HopPicks picks) const {
+    const Csc graph = run.relation.graph;
+    const NodeKeys source_keys = keys(run.relation.src_type);
+    int64_t* edges = picks.sources;
+    const int64_t last = picks.offsets[run.end];
+    for (int64_t i = run.begin; i < run.end; ++i) {
+      const int64_t tree_base = source_keys.of(tree(run, i), 0);
+      for (int64_t slot = picks.offsets[i], stop = picks.offsets[i + 1]; slot < stop; ++slot) {
         if (slot + 2 * kAhead < last) {
-          __builtin_prefetch(graph.indices.address(picks_[slot + 2 * kAhead]));
-          __builtin_prefetch(graph.edge_ids.address(picks_[slot + 2 * kAhead]));
+          __builtin_prefetch(graph.indices.address(edges[slot + 2 * kAhead]));
+          __builtin_prefetch(graph.edge_ids.address(edges[slot + 2 * kAhead]));
         }
-        const int64_t edge = picks_[slot];
-        graph.check_neighbour(edge, graph.indices[edge], kThrow);
-        picks_[slot] = tree_base + graph.indices[edge];
-        SampleOutput::put(out.destinations, first_edge + slot, frontier_.begin + i, kThrow);
-        SampleOutput::put(out.edge_ids, first_edge + slot, graph.edge_ids.or_position(edge),
-                          kThrow);
+        const int64_t edge = edges[slot];
+        graph.check_neighbour(edge, graph.indices[edge], run.relation.blame(kThrow));
+        edges[slot] = tree_base + graph.indices[edge];
+        SampleOutput::put(picks.edge_ids, slot, graph.edge_ids.or_position(edge), kThrow);
+      }
+    }
+  }
+
+  void number_sources(int h) {
+    const HopPicks& picks = hops_[h];
+    const std::span<Span> of_type = scratch_.make<Span>(job_.num_types());
+    for (int v = job_.num_relations(); v-- > 0;) {
+      Span& edges = of_type[visited(v).src_type];
+      edges = {picks.first_edge(v), edges.size + picks.edges(v)};
+      job_.per_hop.edges[visited(v).number * job_.num_hops + h] = picks.edges(v);
+    }
+    for (int t = 0; t < job_.num_types(); ++t) {
+      nodes_[t].make_room(scratch_, of_type[t].size, job_.key_limit(keys(t).stride));
+    }
+    const bool worth_threads = picks.offsets[picks.units()] > 4096;
+    parallel_tasks(worth_threads ? ctx_.threads() : 1, job_.num_types(), [&](int64_t t, int) {
+      const int64_t before = nodes_[t].count();
+      nodes_[t].number(picks.sources + of_type[t].start, of_type[t].size);
+      found(static_cast<int>(t), h + 1) = nodes_[t].count() - before;
+    });
+  }
+
+  int64_t write_nodes() const {
+    int64_t written = 0;
+    for (int t = 0; t < job_.num_types(); ++t) {
+      const Numbering& nodes = nodes_[t];
+      const NodeKeys own = keys(t);
+      put_all(ctx_, SampleOutput::from(job_.out.nodes, written), nodes.count(),
+              [&](int64_t i) { return own.number(nodes.key(i)); });
+      put_all(ctx_, SampleOutput::from(job_.out.trees, written), nodes.count(),
+              [&](int64_t i) { return own.tree(nodes.key(i)); });
+      written += nodes.count();
+    }
+    return written;
+  }
+
+  ResultSize write_edges() const {
+    const SampleOutput& out = job_.out;
+    const int hops = job_.num_hops;
+    const std::span<int> visit_of = scratch_.make<int>(job_.num_relations());
+    for (int v = 0; v < job_.num_relations(); ++v) visit_of[visited(v).number] = v;
+    const std::span<Target> targets = scratch_.make<Target>(std::ssize(job_.hops));
+    ResultSize size;
+    for (int r = 0; r < job_.num_relations(); ++r) {
+      const int v = visit_of[r];
+      EdgeRange range{size.edges, 0};
+      for (const HopPicks& picks : hops_) range.count += picks.edges(v);
+      for (int h = 0; h < hops; ++h) {
+        const int64_t earlier = size.edges - range.first;
+        targets[r * hops + h] = {
+            SampleOutput::from(out.sources_of(range), earlier),
+            SampleOutput::from(out.destinations_of(range), earlier),
+            holds_back_ids() ? SampleOutput::from(out.edge_ids, size.edges) : Ids{},
+            SampleOutput::from(out.indptr, size.offsets)};
+        size.edges += hops_[h].edges(v);
+        size.offsets += hops_[h].units(v) + 1;
+        SampleOutput::put(out.indptr, size.offsets - 1, hops_[h].edges(v), kThrow);
+      }
+    }
+    for (int h = 0; h < hops; ++h) {
+      const HopPicks& picks = hops_[h];
+      const int64_t edges = picks.offsets[picks.units()];
+      const int64_t grain = kCopyGrain * picks.units() / (picks.units() + edges + 1) + 1;
+      for_each_run(picks, grain, [&](const Run& run) {
+        write_run(run, picks, targets[run.relation.number * hops + h]);
+      });
+    }
+    return size;
+  }
+
+  static void write_run(const Run& run, const HopPicks picks, const Target target) {
+    const int64_t first = picks.first_edge(run.visit);
+    for (int64_t i = run.begin; i < run.end; ++i) {
+      SampleOutput::put(target.indptr, i - picks.first_unit[run.visit], picks.offsets[i] - first,
+                        kThrow);
+      for (int64_t slot = picks.offsets[i], stop = picks.offsets[i + 1]; slot < stop; ++slot) {
+        SampleOutput::put(target.sources, slot - first, picks.sources[slot], kThrow);
+        SampleOutput::put(target.destinations, slot - first, i + run.to_place, kThrow);
+        if (target.edge_ids.present())
+          SampleOutput::put(target.edge_ids, slot - first, picks.edge_ids[slot], kThrow);
       }
     }
   }
 
   Context& ctx_;
+  Arena& scratch_;
   const SampleJob& job_;
-  const Numbering& nodes_;
-  const Hop hop_;
-  Frontier frontier_;
-  Span* lists_ = nullptr;
-  int64_t* offsets_ = nullptr;
-  int64_t* picks_ = nullptr;
-  Keyed* work_ = nullptr;
+  std::span<Numbering> nodes_;  // by type
+  std::span<HopPicks> hops_;
+  int64_t* tree_times_;
+  Span* lists_ = nullptr;  // by unit of the current hop: the edges that it sees
+  int64_t edges_so_far_ = 0;
 };
-
-template <class Value>
-void put_all(Context& ctx, const Ids& array, int64_t first, int64_t count, Value value) {
-  count = std::min(count, array.count - first);
-  parallel_for(ctx.threads(), std::max<int64_t>(count, 0), 1 << 16,
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i)
-                   array.set_checked(first + i, value(i), kThrow);
-               });
-}
 
 }  // namespace
 
-SampleCounts sample(Context& ctx, const SampleJob& job) {
-  SampleCounts counts{};
-  Numbering nodes(ctx.scratch(), job.key_limit());
-  nodes.add_seeds(job.seeds.count, job.seeds_are_sources(),
-                  [&](int64_t i) { return job.keys.of_seed(job.graph, job.seeds, i, kThrow); });
-  counts.nodes[0] = nodes.count();
-  for (int h = 0; h < std::ssize(job.hops); ++h) {
-    const std::span<int64_t> sources =
-        HopSampler(ctx, job, nodes, job.hop(h), Frontier::of(counts, h, job.blocks))
-            .run(counts.edges[h]);
-    nodes.number(sources.data(), std::ssize(sources));
-    put_all(ctx, job.out.sources, counts.edges[h], std::ssize(sources),
-            [&](int64_t i) { return sources[i]; });
-    counts.nodes[h + 1] = nodes.count();
-    counts.edges[h + 1] = counts.edges[h] + std::ssize(sources);
-  }
-  put_all(ctx, job.out.nodes, 0, nodes.count(),
-          [&](int64_t i) { return job.keys.id(nodes.key(i)); });
-  put_all(ctx, job.out.trees, 0, nodes.count(),
-          [&](int64_t i) { return job.keys.tree(nodes.key(i)); });
-  return counts;
-}
+ResultSize sample(Context& ctx, const SampleJob& job) { return Sampler(ctx, job).run(); }
 
 int64_t relabel(Context& ctx, const Ids& seeds, const Ids& ids, const Ids& nodes,
                 const Ids& local) {
-  Numbering numbering(ctx.scratch(), UINT64_MAX);
-  numbering.add_seeds(seeds.count, true, [&](int64_t i) {
+  Numbering numbering;
+  numbering.add_seeds(ctx.scratch(), seeds.count, true, [&](int64_t i) {
     return checked_label(FaultKind::kNegativeSeed, seeds, i, kThrow);
   });
   auto* keys = ctx.scratch().take<int64_t>(ids.count);
   for (int64_t i = 0; i < ids.count; ++i) {
     keys[i] = checked_label(FaultKind::kNegativeId, ids, i, kThrow);
   }
+  numbering.make_room(ctx.scratch(), ids.count, UINT64_MAX);
   numbering.number(keys, ids.count);
-  put_all(ctx, local, 0, ids.count, [&](int64_t i) { return keys[i]; });
-  put_all(ctx, nodes, 0, numbering.count(), [&](int64_t i) { return numbering.key(i); });
+  put_all(ctx, local, ids.count, [&](int64_t i) { return keys[i]; });
+  put_all(ctx, nodes, numbering.count(), [&](int64_t i) { return numbering.key(i); });
   return numbering.count();
 }
 

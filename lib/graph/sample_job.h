@@ -1,6 +1,6 @@
 #pragma once
 
-#include <numeric>
+#include <algorithm>
 #include <span>
 
 #include "graph/choice.h"
@@ -11,17 +11,10 @@ namespace gb::graph {
 
 constexpr int kMostHops = 60;
 
-// Running totals: entry 0 is after the seeds, and entry h + 1 after hop h.
-struct SampleCounts {
-  int64_t nodes[kMostHops + 1];
-  int64_t edges[kMostHops + 1];
-
-  // Each hop's own share. The seeds come first among the nodes.
-  void write_per_hop(size_t hops, int64_t* nodes_per_hop, int64_t* edges_per_hop) const {
-    if (nodes_per_hop != nullptr) std::adjacent_difference(nodes, nodes + hops + 1, nodes_per_hop);
-    if (edges_per_hop != nullptr)
-      std::adjacent_difference(edges + 1, edges + hops + 1, edges_per_hop);
-  }
+// A relation's share of the edges of a result.
+struct EdgeRange {
+  int64_t first;
+  int64_t count;
 };
 
 // Writes past an array's end are dropped: the caller learns from the counts what it needs.
@@ -30,6 +23,7 @@ struct SampleOutput {
   Ids trees;
   Ids sources;
   Ids destinations;
+  Ids edges;  // in place of those two
   Ids edge_ids;
   Ids indptr;
 
@@ -37,72 +31,93 @@ struct SampleOutput {
   static GB_HD void put(const Ids& array, int64_t i, int64_t value, const Faults& faults) {
     if (i < array.count) array.set_checked(i, value, faults);
   }
+
+  // Where that relation's ends go.
+  GB_HD Ids sources_of(EdgeRange range) const {
+    return edges.present() ? from(edges, 2 * range.first) : from(sources, range.first);
+  }
+  GB_HD Ids destinations_of(EdgeRange range) const {
+    return edges.present() ? from(edges, 2 * range.first + range.count)
+                           : from(destinations, range.first);
+  }
+
+  static GB_HD Ids from(const Ids& array, int64_t first) {
+    return first < array.count ? array.slice(first, array.count - first) : Ids{};
+  }
 };
 
-// A sampled node's key is tree * stride + id, where only a disjoint sample has trees but 0.
+// In host memory, laid out as in gb_sample_output.
+struct PerHop {
+  int64_t* nodes = nullptr;
+  int64_t* edges = nullptr;
+};
+
+// A sampled node's key is tree * stride + number, where only a disjoint sample has trees but 0.
 struct NodeKeys {
   int64_t stride;
   bool disjoint;
 
-  static NodeKeys of(const Csc& graph, bool disjoint) {
-    return {larger(larger(graph.num_src, graph.num_dst), int64_t{1}), disjoint};
-  }
-
   GB_HD int64_t tree(int64_t key) const { return disjoint ? key / stride : 0; }
-  GB_HD int64_t id(int64_t key) const { return disjoint ? key % stride : key; }
-
-  template <class Faults>
-  GB_HD int64_t of_seed(const Csc& graph, const Ids& seeds, int64_t i, const Faults& faults) const {
-    const bool valid = in_range(seeds[i], graph.num_dst);
-    if (!valid) faults.raise({FaultKind::kSeedRange, i, seeds[i], graph.num_dst});
-    return (disjoint ? i * stride : 0) + (valid ? seeds[i] : 0);
+  GB_HD int64_t number(int64_t key) const { return disjoint ? key % stride : key; }
+  GB_HD int64_t of(int64_t tree, int64_t number) const {
+    return (disjoint ? tree * stride : 0) + number;
   }
-
-  GB_HD int64_t neighbour(int64_t key, int64_t source) const { return key - id(key) + source; }
 };
 
-// The nodes that a hop expands, and where its offsets go.
-struct Frontier {
-  int64_t begin;
-  int64_t size;
-  int64_t first_offset;
+// The seeds of one type.
+struct Seeds {
+  Ids nodes;
+  Ids times;  // if absent, those of the nodes
+  int64_t first_tree = 0;
 
-  static GB_HD Frontier of(const SampleCounts& counts, int hop, bool blocks) {
-    Frontier frontier{0, -1, 0};
-    for (int h = 0; h <= hop; ++h) {
-      frontier.first_offset += frontier.size + 1;
-      frontier.begin = blocks || h == 0 ? 0 : counts.nodes[h - 1];
-      frontier.size = counts.nodes[h] - frontier.begin;
+  // Returns seed i's node, and notes the time of its tree unless `tree_times` is null.
+  template <class Faults>
+  GB_HD int64_t plant(const NodeType& type, int64_t i, int64_t* tree_times,
+                      const Faults& faults) const {
+    const bool valid = in_range(nodes[i], type.count);
+    if (!valid) type.blame(faults).raise({FaultKind::kSeedRange, i, nodes[i], type.count});
+    if (tree_times != nullptr) {
+      tree_times[first_tree + i] = times.present() ? times[i] : valid ? type.times[nodes[i]] : 0;
     }
-    return frontier;
+    return valid ? nodes[i] : 0;
   }
 };
 
 struct SampleJob {
-  Csc graph;
-  Ids seeds;
-  std::span<const Hop> hops;
-  bool blocks;
-  NodeKeys keys;
+  Schema schema;
+  std::span<const Seeds> seeds;  // by type
+  int64_t num_seeds = 0;
+  int num_hops = 0;
+  std::span<const Hop> hops;  // by relation, then hop
+  bool blocks = false;
+  bool disjoint = false;
+  Horizon horizon;
   Random random{0};
-  Exclusions excluded;
+  std::span<const Exclusions> excluded;  // by relation
   SampleOutput out;
+  PerHop per_hop;
 
-  Hop hop(int h) const {
-    Hop drawn = hops[h];
-    drawn.random = random.at(h);
+  int num_types() const { return static_cast<int>(schema.types.size()); }
+  int num_relations() const { return static_cast<int>(schema.relations.size()); }
+
+  Hop hop(int relation, int h) const {
+    Hop drawn = hops[relation * num_hops + h];
+    drawn.random = random.at(relation * kMostHops + h);
     return drawn;
   }
 
-  uint64_t key_limit() const { return keys.stride * (keys.disjoint ? seeds.count : 1); }
+  bool excludes() const { return std::ranges::any_of(excluded, &Exclusions::any); }
 
-  ResultSize size(const SampleCounts& counts) const {
-    return {counts.nodes[hops.size()], counts.edges[hops.size()],
-            Frontier::of(counts, static_cast<int>(hops.size()), blocks).first_offset};
+  // Whether any pick of that hop takes a look at a whole list.
+  bool reads_lists(int h) const {
+    for (int r = 0; r < num_relations(); ++r) {
+      const Hop& each = hops[r * num_hops + h];
+      if (each.labor || each.weighted()) return true;
+    }
+    return excludes();
   }
 
-  // Seeds and sources are different kinds of node in a rectangular graph.
-  bool seeds_are_sources() const { return graph.num_src == graph.num_dst; }
+  uint64_t key_limit(int64_t width) const { return width * (disjoint ? num_seeds : 1); }
 };
 
 // Places are 31 bits wide.

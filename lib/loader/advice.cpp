@@ -11,7 +11,7 @@ const char* advise_on_sampling(const Recipe& recipe) {
                ? "the CPU samples for a GPU: move the graph to the GPU, or pin it"
                : "sampling takes longest: use more threads, smaller fanouts or a GPU";
   }
-  return recipe.sampling.graph.indices.pinned()
+  return std::ranges::any_of(recipe.sampling.schema.relations, &graph::Relation::pinned)
              ? "the graph is read over PCIe: move it to the GPU if it fits"
              : "sampling takes longest: use smaller fanouts, or larger batches";
 }

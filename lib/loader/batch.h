@@ -20,5 +20,10 @@ struct gb_batch {
   gb_batch_info info{};
   std::vector<int64_t> nodes_per_hop;
   std::vector<int64_t> edges_per_hop;
+  std::vector<int64_t> edges_per_relation;
+  std::vector<int64_t> inputs_per_group;
+  std::vector<int64_t> pairs_per_group;
+  std::vector<int64_t> first_node;  // by type, and one more
+  std::vector<int64_t> first_edge;  // by relation, and one more
   std::vector<gb_array> features;
 };

@@ -4,8 +4,10 @@ namespace gb::loader {
 
 Ids FetchStage::ids_for(const Feature& feature, const gb_batch& batch) const {
   const gb_array& ids = feature.per_edge ? batch.info.edge_ids : batch.info.nodes;
-  return {ids.data, ids.rows, describe(ids.dtype).size,
-          recipe_.device == GB_DEVICE_CPU ? GB_MEMORY_HOST : GB_MEMORY_DEVICE};
+  const int64_t* first = &(feature.per_edge ? batch.first_edge : batch.first_node)[feature.owner];
+  const Ids all{ids.data, ids.rows, describe(ids.dtype).size,
+                recipe_.device == GB_DEVICE_CPU ? GB_MEMORY_HOST : GB_MEMORY_DEVICE};
+  return all.slice(first[0], first[1] - first[0]);
 }
 
 void FetchStage::reserve(gb_batch& batch) {
@@ -23,6 +25,7 @@ void FetchStage::reserve(gb_batch& batch) {
 features::Origins FetchStage::run(std::span<gb_batch* const> batches,
                                   std::span<gb_batch* const> coming) {
   const Contexts::Scope scope(contexts_);
+  const graph::Schema& schema = recipe_.sampling.schema;
   features::Origins origins;
   for (size_t f = 0; f < recipe_.features.size(); ++f) {
     const Feature& feature = recipe_.features[f];
@@ -35,8 +38,9 @@ features::Origins FetchStage::run(std::span<gb_batch* const> batches,
           {{ids_for(feature, *batch)},
            {static_cast<char*>(out.data), out.rows, row_bytes, row_bytes, recipe_.batch_memory()}});
       // A graph's own edge ids may be any numbers. All others are below the store's checked size.
-      if (feature.per_edge && recipe_.sampling.graph.edge_ids.present()) {
-        check_rows(ctx, *feature.store, fetches.back().wanted.rows);
+      if (feature.per_edge && schema.relations[feature.owner].graph.edge_ids.present()) {
+        graph::naming(schema.names->relations, feature.owner,
+                      [&] { check_rows(ctx, *feature.store, fetches.back().wanted.rows); });
       }
     }
     std::vector<Ids> ids;

@@ -29,7 +29,17 @@ class Reusable {
 };
 
 // Arrays of one kind have much the same size, so each kind reuses only its own blocks.
-enum Kind : size_t { kInputIds, kPairs, kNodes, kTrees, kEdges, kEdgeIds, kIndptr, kFirstFeature };
+enum Kind : size_t {
+  kInputIds,
+  kPairs,
+  kTimes,
+  kNodes,
+  kTrees,
+  kEdges,
+  kEdgeIds,
+  kIndptr,
+  kFirstFeature
+};
 
 class Pool {
  public:

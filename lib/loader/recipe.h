@@ -6,6 +6,7 @@
 
 #include "features/row_source.h"
 #include "gbcore/loader.h"
+#include "graph/negatives.h"
 #include "graph/sample_job.h"
 
 namespace gb::loader {
@@ -14,37 +15,40 @@ struct Feature {
   const features::RowSource* store;
   std::unique_ptr<features::RowSource> own_store;  // for a table
   bool per_edge;
+  int owner;  // its type or relation
 };
 
-struct NodeWeights {
-  std::vector<double> totals;  // running; empty if there are no weights
+// The seeds of one type, or the pairs of one relation.
+struct Group {
+  int64_t first = 0;  // among the inputs of all groups
+  int type = 0;       // of its seeds or sources
+  std::vector<int64_t> seeds;
+  std::vector<int64_t> times;  // empty without times
 
-  bool present() const { return !totals.empty(); }
-
-  int64_t draw(Random random) const {
-    // In (0, 1], so that a node of weight zero is never the first to reach it.
-    const double share = static_cast<double>((random.bits() >> 11) + 1) * 0x1p-53;
-    return std::ranges::lower_bound(totals, share * totals.back()) - totals.begin();
-  }
+  int relation = 0;
+  int reverse_relation = 0;
+  std::vector<int64_t> pair_dst;
+  graph::Candidates negative_src;
+  graph::Candidates negative_dst;
 };
 
 struct Negatives {
   double per_pair = 0;
   bool keep_sources = false;
   bool reject_edges = true;
-  NodeWeights src_weights;
-  NodeWeights dst_weights;
+  bool reject_loops = false;
 };
 
 // It holds no struct of the C API, which would point into its caller's memory.
 struct Recipe {
-  Arena host_memory{GB_MEMORY_HOST};  // these two hold what `sampling` points to
+  Arena host_memory{GB_MEMORY_HOST};  // these two hold what `sampling` and `groups` point to
   Arena sampling_memory;
   graph::SampleJob sampling;  // without seeds or outputs
   bool induced = false;
   std::vector<Feature> features;
 
-  std::vector<int64_t> seeds;
+  std::vector<Group> groups;
+  int64_t inputs = 0;
   int64_t batch_size = 1;
   bool shuffle = false;
   bool drop_last = false;
@@ -52,7 +56,6 @@ struct Recipe {
   int world_size = 1;
 
   bool of_pairs = false;
-  std::vector<int64_t> pair_dst;
   gb_exclusion exclude = GB_EXCLUDE_NONE;
   Negatives negatives;
 
@@ -65,14 +68,24 @@ struct Recipe {
   int threads = 1;
   int64_t scratch_limit = 0;
 
+  // The bytes of a node's id in a batch.
+  int node_width() const {
+    const auto is_wide = [](const graph::Relation& each) { return each.graph.indices.wide(); };
+    const auto is_large = [](const graph::NodeType& each) { return each.count > INT32_MAX; };
+    const graph::Schema& schema = sampling.schema;
+    return std::ranges::any_of(schema.relations, is_wide) ||
+                   std::ranges::any_of(schema.types, is_large)
+               ? 8
+               : 4;
+  }
+
   gb_memory batch_memory() const {
     if (device != GB_DEVICE_CPU) return GB_MEMORY_DEVICE;
     return pinned_for != GB_DEVICE_CPU ? GB_MEMORY_PINNED : GB_MEMORY_HOST;
   }
 
   int64_t seeds_per_rank() const {
-    const int64_t all = std::ssize(seeds);
-    return drop_last ? all / world_size : ceil_div(all, world_size);
+    return drop_last ? inputs / world_size : ceil_div(inputs, world_size);
   }
 
   int64_t batches() const {
@@ -83,12 +96,11 @@ struct Recipe {
   // Ranks take turns along one order. It is computed, not stored, so any batch can come first.
   std::vector<int64_t> positions(int64_t epoch, int64_t number) const {
     const int64_t first = number * batch_size;
-    const int64_t all = std::ssize(seeds);
     const Random order = sampling.random.at(epoch).at(0);
     std::vector<int64_t> chosen(smaller(batch_size, seeds_per_rank() - first));
     for (int64_t i = 0; i < std::ssize(chosen); ++i) {
-      const int64_t turn = ((first + i) * world_size + rank) % all;
-      chosen[i] = shuffle ? order.permute(turn, all) : turn;
+      const int64_t turn = ((first + i) * world_size + rank) % inputs;
+      chosen[i] = shuffle ? order.permute(turn, inputs) : turn;
     }
     return chosen;
   }

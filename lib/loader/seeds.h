@@ -6,15 +6,29 @@
 
 namespace gb::loader {
 
-struct Seeds {
-  std::vector<int64_t> positions;  // among the loader's seeds or pairs
+struct Pairs {
+  std::vector<int64_t> src;
+  std::vector<int64_t> dst;
+};
+
+struct BatchSeeds {
+  std::vector<int64_t> positions;  // within their groups, group by group
+  std::vector<int64_t> inputs_per_group;
+  // Type by type, in the order in which the groups name them, which is also that of the trees.
   std::vector<int64_t> nodes;
-  std::vector<int64_t> pairs;  // places in `nodes`: all sources, then all destinations
-  std::vector<int64_t> exclude_src;
-  std::vector<int64_t> exclude_dst;
+  std::vector<int64_t> times;
+  std::vector<graph::Span> of_type;
+  std::vector<int64_t> pairs;  // places within the types: each group's sources, then destinations
+  std::vector<int64_t> pairs_per_group;
+  std::vector<Pairs> excluded;  // by relation, or empty
 };
 
 // `sampler` can read the graph.
-Seeds choose_seeds(const Backend& sampler, const Recipe& recipe, int64_t epoch, int64_t number);
+BatchSeeds choose_seeds(const Backend& sampler, const Recipe& recipe, int64_t epoch,
+                        int64_t number);
+
+inline Ids host_ids(const std::vector<int64_t>& values) {
+  return ids_of(const_cast<int64_t*>(values.data()), std::ssize(values));
+}
 
 }  // namespace gb::loader

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "runtime/buffer.h"
@@ -19,6 +21,15 @@ class Arena {
   template <class T>
   T* take(int64_t count) {
     return static_cast<T*>(take_bytes(checked_bytes(count, sizeof(T))));
+  }
+
+  // The same in host memory, with each element value-initialised.
+  template <class T>
+  std::span<T> make(int64_t count) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    const std::span<T> made(take<T>(count), count);
+    std::uninitialized_value_construct(made.begin(), made.end());
+    return made;
   }
 
   // Gives back what was taken during its life.

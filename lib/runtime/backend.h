@@ -93,6 +93,10 @@ class Backend {
 
   // The rows in place, or a copy in scratch memory if they are pageable and this is a GPU.
   Rows within_reach(const Rows& rows) const;
+  template <class T>
+  const T* within_reach(const T* values, int64_t count) const {
+    return reinterpret_cast<const T*>(within_reach(as_rows(values, count)).data);
+  }
   // The rows in place if they are pageable, or else a finished copy in the host's scratch memory.
   Rows on_host(const Rows& rows) const;
   // The one of those two that this back end reads. An absent vector stays absent.

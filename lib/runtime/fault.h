@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "runtime/error.h"
 #include "runtime/portable.h"
 
 namespace gb {
@@ -26,6 +27,8 @@ enum class FaultKind : uint8_t {
   kRepeatedNode,
   kColumnsOverlap,
   kNeighbourRange,
+  kEdgeIdRange,
+  kTimeFalls,
   kBadWeight,  // its value is the weight's bits
   kTooDense,
   kOffsetOverflow,
@@ -39,6 +42,12 @@ struct Fault {
   int64_t position;
   int64_t value;
   int64_t limit;
+};
+
+struct FaultError : Error {
+  explicit FaultError(const Fault& cause);
+
+  Fault fault;
 };
 
 [[noreturn]] void throw_fault(const Fault& fault);

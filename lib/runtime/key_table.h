@@ -14,13 +14,22 @@ class KeyTable {
 
   KeyTable() = default;
 
-  // For up to `capacity` keys in [0, key_limit). It is empty once storage() is filled with 0xff.
-  KeyTable(Arena& scratch, int64_t capacity, uint64_t key_limit)
+  // For up to `capacity` keys in [0, key_limit). It needs bytes() of storage, and is empty once
+  // those are filled with 0xff.
+  KeyTable(int64_t capacity, uint64_t key_limit)
       : capacity_(capacity), mask_((uint64_t{1} << bits_for(capacity + capacity / 2 + 2)) - 1) {
     const bool direct = key_limit <= 3 * mask_ && key_limit <= UINT32_MAX;
     if (direct) capacity_ = INT64_MAX;
     bytes_ = static_cast<int64_t>(direct ? 4 * key_limit : 12 * (mask_ + 1));
-    storage_ = scratch.take<char>(bytes_);
+  }
+
+  KeyTable(Arena& scratch, int64_t capacity, uint64_t key_limit) : KeyTable(capacity, key_limit) {
+    attach(scratch.take<char>(bytes_));
+  }
+
+  void attach(char* storage) {
+    const bool direct = capacity_ == INT64_MAX;
+    storage_ = storage;
     keys_ = direct ? nullptr : reinterpret_cast<uint64_t*>(storage_);
     values_ = reinterpret_cast<uint32_t*>(direct ? storage_ : storage_ + 8 * (mask_ + 1));
   }

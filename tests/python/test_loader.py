@@ -280,7 +280,6 @@ def test_threads_share_small_caches(backend, rng, table, path):
         ({"negative_src_weights": [1, 1]}, "one per node"),
         ({"negative_src_weights": [1, 1, 1], "negatives": 0}, "need negatives"),
         ({"negative_src_weights": [1, 1, 1], "negatives_keep_sources": True}, "keep their sources"),
-        ({"negative_dst_weights": [1, 1, 1]}, "turn reject_edges off"),
     ],
 )
 def test_bad_weights_for_negatives(options, message):

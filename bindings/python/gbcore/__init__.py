@@ -6,6 +6,7 @@ of the ids, whose device also picks the back end.
 
 from . import _capi
 from ._array import Array
+from ._batch import Batch, TypedBatch
 from ._context import (
     cuda_available,
     deferred,
@@ -32,9 +33,10 @@ from ._graph import Graph, Selection, Subgraph, indptr_to_coo
 from ._host_memory import release_scratch
 from ._import.entry import import_dataset
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
-from ._loader import Batch, Loader, LoaderStats
-from ._sampling import Block, Sample, relabel
+from ._loader import Loader, LoaderStats
+from ._sampling import Block, Sample, TypedBlock, TypedSample, relabel
 from ._tables import gather, pin, save_aligned, to_device
+from ._typed_graph import TypedGraph
 
 __version__ = f"{_capi.GB_VERSION_MAJOR}.{_capi.GB_VERSION_MINOR}.{_capi.GB_VERSION_PATCH}"
 
@@ -65,6 +67,10 @@ __all__ = [
     "SlowFileWarning",
     "StoreStats",
     "Subgraph",
+    "TypedBatch",
+    "TypedBlock",
+    "TypedGraph",
+    "TypedSample",
     "WaitTimeoutError",
     "cuda_available",
     "deferred",

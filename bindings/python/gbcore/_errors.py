@@ -141,6 +141,15 @@ def needing_extra(extra: str, user: str) -> Iterator[None]:
         raise ModuleNotFoundError(f"{user} needs {error.name}: {cure}", name=error.name) from None
 
 
+@contextmanager
+def naming(subject: str) -> Iterator[None]:
+    """Starts the errors about arguments with what they are about."""
+    try:
+        yield
+    except (ArgumentError, IdError) as error:
+        raise type(error)(f"{subject}: {error}") from None
+
+
 def integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:
     try:
         number = operator.index(value)

@@ -175,9 +175,7 @@ class FeatureStore(FixedOptions):
         self._info = info = c.gb_store_info()
         c.gb_store_get_info(handle.pointer, info)
         self._dtype: int = info.dtype
-        self._shape: tuple[int, ...] = tuple(
-            c.int64_at(info.shape, axis) for axis in range(info.ndim)
-        )
+        self._shape: tuple[int, ...] = tuple(c.list_of(info.shape, info.ndim))
 
     @property
     def shape(self) -> tuple[int, ...]:

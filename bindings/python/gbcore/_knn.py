@@ -255,7 +255,7 @@ class IVFFlatIndex(Index):
     @property
     def list_sizes(self) -> "NDArray[np.int64]":
         info = self._info
-        return np.array([c.int64_at(info.list_sizes, i) for i in range(info.n_lists)], np.int64)
+        return np.array(c.list_of(info.list_sizes, info.n_lists), np.int64)
 
     def search(
         self,

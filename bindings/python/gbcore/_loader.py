@@ -6,23 +6,25 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any, Generic, TypeVar
 
 from . import _capi as c
-from ._array import Array, Memory, byte_size
-from ._call import Call, on_host, view_of
-from ._context import MAX_THREADS, WAIT_SLICE_MS, Handle
-from ._dataset import IS_PER_EDGE, Dataset
-from ._errors import ArgumentError, IdError, WaitTimeoutError, choice, integer, warn_caller
-from ._features import FeatureStore, Table
+from ._batch import Batch as Batch  # where the first release's pickles look for it
+from ._call import Call
+from ._context import MAX_THREADS, Handle
+from ._dataset import Dataset
+from ._errors import ArgumentError, IdError, WaitTimeoutError, choice, integer
+from ._features import Table
 from ._fixed import FixedOptions, passed_to
-from ._frameworks import Framework, View
+from ._frameworks import Framework
 from ._graph import Graph
+from ._lent import BatchMaker, Lent
+from ._loader_inputs import Features, Inputs
 from ._ranks import misses_group, place_among_ranks, warn_of_late_group
-from ._sampling import Block, Edges, Settings, pairs_or_ids, split_blocks
-from ._types import CPU, ArrayLike, DeviceLike, ResultArray, device_code
+from ._sampler import BaseGraph, BatchT, ByRelation, ByType, Edges, Settings
+from ._times import Times, Window
+from ._typed_graph import TypedGraph
+from ._types import CPU, ArrayLike, DeviceLike, device_code
 
 T = TypeVar("T")
 
@@ -33,26 +35,6 @@ _EXCLUSIONS = {
 }
 _STAGES = {c.GB_STAGE_SAMPLE: "sample", c.GB_STAGE_FETCH: "fetch", c.GB_STAGE_CONSUME: "consume"}
 _INT32_MAX = 2**31 - 1
-
-
-@dataclass(slots=True, eq=False)
-class Batch:
-    """A `Sample` with its features. Each array stays valid for as long as it is held."""
-
-    epoch: int
-    number: int
-    batch_size: int  # its seeds, or its pairs without the negatives
-    input_id: ResultArray  # their positions among the loader's
-    n_id: ResultArray
-    edge_index: ResultArray
-    e_id: ResultArray
-    num_sampled_nodes: list[int]
-    num_sampled_edges: list[int] | None  # None for an induced subgraph
-    batch: ResultArray
-    blocks: list[Block] | None
-    pairs: ResultArray  # shaped (2, n), places in n_id: the given pairs, then the negatives
-    features: dict[str, ResultArray]
-    edge_features: dict[str, ResultArray]
 
 
 @dataclass(frozen=True)
@@ -78,52 +60,28 @@ class LoaderStats:
     advice: str = ""
 
 
-class _Lent:
-    """Wraps a C batch's arrays. Each goes back on its own, once nothing refers to it."""
-
-    def __init__(self, loader: Any, framework: Framework, gpu: int) -> None:
-        """Waits briefly for the next batch. `pointer` is None at the epoch's end."""
-        self._on_stream = (0 if gpu == CPU else framework.stream(gpu),)
-        self._stream = None if gpu == CPU else framework.stream_object(gpu)
-        self._batch = self._handle(c.gb_loader_next, loader, WAIT_SLICE_MS, free=c.gb_batch_release)
-        self._parts: dict[int, Handle] = {}  # by address
-        self._framework = framework
-        self.pointer = self._batch.pointer
-
-    def _handle(self, *making: Any, free: Callable[..., None]) -> Handle:
-        return Handle(*making, free=free, free_arguments=self._on_stream, borrowed=self._stream)
-
-    def array(self, given: Any, row_shape: tuple[int, ...] | None = ()) -> Any:
-        """Without `row_shape`, it has the C array's own columns."""
-        if given is None:
-            return None
-        address, rows, cols, _, dtype, device = given
-        part = self._parts.get(address) or self._handle(
-            c.gb_batch_detach, self.pointer, given, free=c.gb_batch_part_release
-        )
-        self._parts[address] = part
-        shape = (rows, cols) if row_shape is None else (rows, *row_shape)
-        if device != CPU:
-            return self._framework.adopt(Array(part, address, shape, dtype, device))
-        raw = np.asarray(Memory(part, address, byte_size(shape, dtype)))
-        return self._framework.from_bytes(raw, shape, dtype).array
-
-
-class Loader(FixedOptions):
+class Loader(FixedOptions, Generic[BatchT]):
     """Shuffles `seeds`, samples around them and fetches features, `prefetch` batches ahead.
 
     `seeds` are nodes, a bool mask of nodes, or pairs shaped (2, n). `features` and `edge_features`
     map names to stores or arrays. Batches arrive on `device`, by default that of the seeds, and in
     the seeds' framework. Each iteration is the next epoch. `seed`, `replace`, `weights`, `method`,
-    `disjoint` and `exclude` are as in `Graph.sample`. With `pin_memory`, batches for the CPU are
-    made in pinned memory, ready for an asynchronous copy to the current GPU.
+    `disjoint`, `exclude`, `time`, `strict` and `window` are as in `Graph.sample`. With
+    `pin_memory`, batches for the CPU are made in pinned memory, ready for an asynchronous copy to
+    the current GPU.
 
     `layout="blocks"` samples as `Graph.sample_blocks`, and fills `Batch.blocks`. `induced` gives
     all edges among the sampled nodes. Each pair gets `negatives` uniform pairs that are not edges
     unless `reject_edges` is false, with the pair's own source if `negatives_keep_sources`.
-    `negative_src_weights` and `negative_dst_weights`, one per node, weight those draws; the second
-    needs `reject_edges=False`. `exclude_pairs` hides a batch's own edges from it, and "both" their
-    reverses too.
+    `reject_loops` leaves out pairs of one node. `negative_src_weights` and `negative_dst_weights`,
+    one per node, weight those draws. `exclude_pairs` hides a batch's own edges from it, and "both"
+    their reverses too. A pair's `time` holds for its ends and for its negatives, which are drawn
+    among the nodes that exist by then, and reject only the edges that do.
+
+    A `TypedGraph` gives `TypedBatch`es. It takes `seeds` and `time` as dicts by type, or for pairs
+    by relation; `features` and the weights of negatives by type; and `edge_features` by relation.
+    The reverse of a relation is the one whose name differs by "rev_". Failing that, it is itself
+    within a type, or the only one that leads back; `reverse_relations` names any other.
 
     `rank` and `world_size` default to those of torch.distributed's process group, if there is one,
     with a `RankSplitWarning` unless `world_size` is passed; 1 gives a rank all its seeds. Ranks
@@ -137,7 +95,7 @@ class Loader(FixedOptions):
         "graph seeds fanouts batch_size features edge_features shuffle drop_last device prefetch "
         "pin_memory threads rank world_size layout induced negatives negatives_keep_sources "
         "reject_edges negative_src_weights negative_dst_weights exclude_pairs seed replace weights "
-        "method disjoint exclude",
+        "method disjoint exclude time strict window reject_loops reverse_relations",
         num_neighbors="fanouts",
         num_workers="threads",
         prefetch_factor="prefetch",
@@ -146,10 +104,10 @@ class Loader(FixedOptions):
     _handle: Handle
     _framework: Framework
     _device: int
-    _blocks: bool
+    _make_batch: BatchMaker
     _process: int
     _missed_group: bool
-    _graph: Graph
+    _features: Features
     _claiming: threading.RLock  # guards the next two
     _next: tuple[int, int]  # the epoch and batch at which the next iteration starts
     _iteration: object  # a token of the latest one
@@ -157,13 +115,13 @@ class Loader(FixedOptions):
 
     def __init__(
         self,
-        graph: Graph,
-        seeds: ArrayLike,
-        fanouts: Sequence[int],
+        graph: BaseGraph[Any, Any, BatchT],
+        seeds: ByRelation[Edges],
+        fanouts: ByRelation[Sequence[int]],
         *,
         batch_size: int = 1024,
-        features: Mapping[str, Table] | None = None,
-        edge_features: Mapping[str, Table] | None = None,
+        features: ByType[Mapping[str, Table]] | None = None,
+        edge_features: ByRelation[Mapping[str, Table]] | None = None,
         shuffle: bool = True,
         drop_last: bool = False,
         device: DeviceLike | None = None,
@@ -177,22 +135,26 @@ class Loader(FixedOptions):
         negatives: float = 0,
         negatives_keep_sources: bool = False,
         reject_edges: bool = True,
-        negative_src_weights: ArrayLike | None = None,
-        negative_dst_weights: ArrayLike | None = None,
+        reject_loops: bool = False,
+        negative_src_weights: ByType[ArrayLike] | None = None,
+        negative_dst_weights: ByType[ArrayLike] | None = None,
         exclude_pairs: bool | str = False,
+        reverse_relations: Mapping[Any, Any] | None = None,
         seed: int | None = None,
         replace: bool = False,
-        weights: Table | None = None,
+        weights: ByRelation[Table] | None = None,
         method: str = "uniform",
         disjoint: bool = False,
-        exclude: Edges | None = None,
+        exclude: ByRelation[Edges] | None = None,
+        time: ByRelation[Times] | None = None,
+        strict: bool = False,
+        window: "Window | None" = None,
     ) -> None:
-        if not isinstance(graph, Graph):
+        if not isinstance(graph, Graph | TypedGraph):
             cure = "make one with Graph.from_edges(src, dst) or Graph(indptr, indices)"
             if isinstance(graph, Dataset):
                 cure = "pass dataset.graph, and features=dataset.features"
             raise ArgumentError(f"graph must be a Graph, not {type(graph).__name__}: {cure}")
-        self._graph = graph
         options = c.gb_loader_options()
         options.batch_size = integer("batch_size", batch_size, 1)
         options.shuffle = c.GB_YES if shuffle else c.GB_NO
@@ -208,14 +170,15 @@ class Loader(FixedOptions):
         options.negatives = float(negatives)
         options.negatives_keep_sources = int(bool(negatives_keep_sources))
         options.reject_edges = c.GB_YES if reject_edges else c.GB_NO
-        src_weights = _node_weights(negative_src_weights, "negative_src_weights")
-        dst_weights = _node_weights(negative_dst_weights, "negative_dst_weights")
-        options.negative_src_weights, options.negative_dst_weights = src_weights, dst_weights
+        options.reject_loops = int(bool(reject_loops))
         options.exclude = choice("exclude_pairs", exclude_pairs, _EXCLUSIONS)
-        self._blocks = choice("layout", layout, {"frontier": False, "blocks": True})
+        blocks = choice("layout", layout, {"frontier": False, "blocks": True})
 
-        like, ends = _read_seeds(seeds, graph)
-        options.pair_dst = ends[1] if len(ends) == 2 else None
+        if reverse_relations and exclude_pairs != "both":
+            raise ArgumentError('reverse_relations has no effect without exclude_pairs="both"')
+        node_weights = (negative_src_weights, negative_dst_weights)
+        inputs = Inputs(graph, options, seeds, time, node_weights, reverse_relations)
+        like = inputs.like
         options.device = self._device = like.device if device is None else device_code(device)
         self._framework = like.framework.on(self._device)
         if pin_memory and self._device == CPU:
@@ -225,24 +188,28 @@ class Loader(FixedOptions):
         call = Call(graph._home, device=self._device if graph._pinned else CPU)
         settings = Settings(
             call,
-            fanouts,
-            blocks=self._blocks,
+            graph,
+            fanouts=fanouts,
+            blocks=blocks,
             seed=0 if seed is None and options.world_size > 1 else seed,
             replace=replace,
-            weights=graph._weights(weights),
+            weights=weights,
             method=method,
             disjoint=disjoint,
             exclude=exclude,
+            strict=strict,
+            window=window,
         )
         options.sampling = settings.options
-        tables = self._bind_features(features or {}, edge_features or {})
-        options.features = packed = b"".join(table for table, _ in tables)
-        options.num_features = len(tables)
-        arguments = (call.ctx, graph._pointer(call), ends[0], options)
-        borrowed = (graph, settings, tables, packed)
+        self._features = Features(graph, options, features, edge_features)
+        self._make_batch = BatchMaker(graph._schema, inputs.groups, self._features.columns, blocks)
+        arguments = (call.ctx, graph._pointer(call), inputs.seeds, options)
+        borrowed = (graph, settings, self._features)
         self._handle = Handle(
             c.gb_loader_create, *arguments, free=c.gb_loader_free, borrowed=borrowed
         )
+        if isinstance(graph, TypedGraph) and settings.num_hops:
+            inputs.warn_of_dead_ends(graph)
         self._process = os.getpid()
         # Two locks, so that claiming the next iteration never queues behind a wait for a batch.
         # They are reentrant because finalisers and signal handlers may run while one is held.
@@ -251,38 +218,13 @@ class Loader(FixedOptions):
         self._next = (0, 0)
         self._iteration = object()
 
-    def _bind_features(self, *kinds: Mapping[str, Any]) -> list[tuple[bytes, Any]]:
-        self._columns: list[tuple[int, str, tuple[int, ...]]] = []
-        self._edge_rows: dict[str, int] = {}
-        bound = []
-        for per_edge, named in enumerate(kinds):
-            if not isinstance(named, Mapping):
-                raise ArgumentError("features must map names to stores or arrays, as {'x': x}")
-            for name, source in named.items():
-                feature = c.gb_feature()
-                feature.per_edge = per_edge
-                if isinstance(source, FeatureStore):
-                    feature.store = source._handle.pointer
-                else:
-                    feature.table = source = view_of(source, f"the feature {name!r}")
-                    if source.device != CPU:  # The loader's streams must find it complete.
-                        c.gb_context_synchronize(Call(source).ctx)
-                _warn_of_other_kind(name, source, bool(per_edge), self._graph)
-                if per_edge:
-                    self._edge_rows[f"edge_features[{name!r}]"] = source.shape[0]
-                self._columns.append((per_edge, name, source.shape[1:]))
-                bound.append((feature.packed(), source))
-        if self._graph._is_part:  # Until a read failed, batches would get other edges' rows.
-            self._graph._require_rows_by_id(self._edge_rows)
-        return bound
-
     def __getstate__(self) -> dict[str, Any]:
         raise TypeError(
             "a gbcore.Loader cannot be pickled, since it runs threads of its own: send its graph, "
             "stores or dataset, which can, and make a loader in each process"
         )
 
-    def __copy__(self) -> "Loader":
+    def __copy__(self) -> "Loader[BatchT]":
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)
         return twin
@@ -307,7 +249,7 @@ class Loader(FixedOptions):
         with self._claiming:
             self._next = start
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[BatchT]:
         self._require_own_process()
         if self._missed_group and warn_of_late_group():
             self._missed_group = False
@@ -330,91 +272,23 @@ class Loader(FixedOptions):
                 raise ArgumentError("a later iteration over this loader has ended this one")
             return step(self._handle.pointer, *arguments)
 
-    def _epoch(self, iteration: object, epoch: int, start_batch: int) -> Iterator[Batch]:
+    def _epoch(self, iteration: object, epoch: int, start_batch: int) -> Iterator[Any]:
         try:
             self._drive(iteration, c.gb_loader_start, epoch, start_batch)
             while True:
                 try:
-                    lent = self._drive(iteration, _Lent, self._framework, self._device)
+                    lent = self._drive(iteration, Lent, self._framework, self._device)
                 except WaitTimeoutError:
                     continue
                 if lent.pointer is None:
                     return
-                yield self._wrap(lent)
+                yield self._make_batch(lent)
                 del lent
         except IdError:
-            self._graph._require_rows_by_id(self._edge_rows)
+            self._features.explain_edge_ids()
             raise
         finally:
             # The threads are not this iteration's to stop once it is superseded or inherited.
             if self._iteration is iteration:
                 with suppress(ArgumentError):
                     self._drive(iteration, c.gb_loader_stop)
-
-    def _wrap(self, lent: _Lent) -> Batch:
-        info = c.gb_batch_info()
-        c.gb_batch_get_info(lent.pointer, info)
-        hops = range(info.num_hops)
-        node_counts = [c.int64_at(info.nodes_per_hop, hop) for hop in range(len(hops) + 1)]
-        edge_counts = info.edges_per_hop and [c.int64_at(info.edges_per_hop, hop) for hop in hops]
-        nodes, trees, edge_ids = map(lent.array, (info.nodes, info.trees, info.edge_ids))
-        blocks = None
-        if self._blocks:
-            address, _, edges, *rest = info.edges
-            csc = (lent.array(info.indptr), lent.array((address, edges, 1, *rest)), edge_ids)
-            blocks = split_blocks(nodes, trees, csc, (node_counts, edge_counts))
-        fetched: tuple[dict[str, Any], dict[str, Any]] = ({}, {})
-        for i, (per_edge, name, row_shape) in enumerate(self._columns):
-            fetched[per_edge][name] = lent.array(info.feature(i), row_shape)
-        return Batch(
-            epoch=info.epoch,
-            number=info.number,
-            batch_size=info.input_ids[1],
-            input_id=lent.array(info.input_ids),
-            n_id=nodes,
-            edge_index=lent.array(info.edges, None),
-            e_id=edge_ids,
-            num_sampled_nodes=node_counts,
-            num_sampled_edges=edge_counts,
-            batch=trees,
-            blocks=blocks,
-            pairs=lent.array(info.pairs, None),
-            features=fetched[0],
-            edge_features=fetched[1],
-        )
-
-
-def _warn_of_other_kind(name: str, rows: FeatureStore | View, per_edge: bool, graph: Graph) -> None:
-    """A table that is long enough gives rows for the wrong ids without any error."""
-    known = IS_PER_EDGE.get(rows) if isinstance(rows, FeatureStore) else None
-    count = rows.shape[0]
-    if known is None and count == graph.num_edges > max(graph.num_nodes, graph.num_src):
-        known = True
-    if known is not None and known != per_edge:
-        arguments, kinds = ("features", "edge_features"), ("node", "edge")
-        warn_caller(
-            UserWarning(
-                f"{arguments[per_edge]}[{name!r}] is read by {kinds[per_edge]} id, but has a row "
-                f"for each {kinds[known]}: pass it in {arguments[known]}="
-            )
-        )
-
-
-def _node_weights(given: Any, name: str) -> View | None:
-    if given is None:
-        return None
-    return view_of(on_host(view_of(given, name, packed=True)).astype(np.float64), name)
-
-
-def _read_seeds(seeds: Any, graph: Graph) -> tuple[View, list[View]]:
-    """The view that results should be like, and the seeds' one or two vectors on the host."""
-    if not isinstance(seeds, tuple | list | range):
-        mask = view_of(seeds, "seeds", packed=True)
-        if mask.dtype == c.GB_BOOL:
-            if mask.shape != (graph.num_nodes,):
-                raise ArgumentError(f"a mask of seeds must have shape ({graph.num_nodes},)")
-            return mask, [view_of(np.flatnonzero(on_host(mask)), "seeds")]
-    ends = pairs_or_ids(seeds, "seeds")
-    if len(ends) == 1:
-        graph._warn_of_mask(ends[0])
-    return ends[0], [view_of(on_host(end._replace(shape=(end.rows,))), "seeds") for end in ends]

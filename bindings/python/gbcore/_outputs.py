@@ -58,7 +58,7 @@ class CscOutputs:
 
 
 class SampleOutputs:
-    """`views` are in the order of gb_sample_output. Sources and destinations share one array."""
+    """`views` are the nodes, trees, sources, edges, edge_ids and indptr of gb_sample_output."""
 
     __slots__ = ("_blocks", "_call", "_disjoint", "_dtype", "views")
 
@@ -70,12 +70,12 @@ class SampleOutputs:
 
     def __call__(self, nodes: int, edges: int, offsets: int) -> tuple[View | None, ...]:
         empty = self._call.empty
-        self.views: tuple[View | None, ...] = ()  # which frees those of a guess
+        self.views: tuple[Any, ...] = ()  # which frees those of a guess
         trees = empty((nodes,), INT64) if self._disjoint else None
-        ends: tuple[View, View | None]
+        ends: tuple[View | None, View | None]
         if self._blocks:
             ends, indptr = (empty((edges,), self._dtype), None), empty((offsets,), INT64)
         else:
-            ends, indptr = rows_of_pair(empty((2, edges), INT64)), None
+            ends, indptr = (None, empty((2 * edges,), INT64)), None
         self.views = (empty((nodes,), self._dtype), trees, *ends, empty((edges,), INT64), indptr)
         return self.views

@@ -56,8 +56,8 @@ static int ask_for_csc(void* data) {
 
 static int ask_for_sample(void* data) {
   gb_sample_output* out = data;
-  gb_array* arrays[] = {&out->nodes,        &out->trees,    &out->sources,
-                        &out->destinations, &out->edge_ids, &out->indptr};
+  gb_array* arrays[] = {&out->nodes, &out->trees,    &out->sources,
+                        &out->edges, &out->edge_ids, &out->indptr};
   return read_new_views(
       PyObject_CallFunction(out->allocate_data, "LLL", (long long)out->num_nodes,
                             (long long)out->num_edges, (long long)out->num_offsets),

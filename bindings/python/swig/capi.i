@@ -1,6 +1,7 @@
 // The C API as a private Python module. Statuses become exceptions, arrays are tuples, addresses
 // are ints, and every call releases the GIL.
 %module(package="gbcore") _capi
+#pragma SWIG nowarn=451  // of names in structs, which are borrowed from bytes
 
 %{
 #include "gbcore/gbcore.h"
@@ -24,7 +25,6 @@ static int raise_status(gb_status status) {
   Py_XDECREF(PyObject_CallFunction(error_raiser, "iyi", status, gb_last_error(), gb_last_errno()));
   return -1;
 }
-static int64_t int64_at(const int64_t* values, int64_t i) { return values[i]; }
 static PyObject* list_of(const int64_t* values, int count) {
   PyObject* list = PyList_New(count);
   for (int i = 0; list != NULL && i < count; ++i) {
@@ -55,9 +55,29 @@ static PyObject* list_of(const int64_t* values, int count) {
 
 // C arrays come as bytes, which the caller keeps alive.
 %typemap(in) const int64_t* shape, const gb_hop_options* hops,
-             const gb_feature* features {
+             const gb_feature* features, const gb_node_type* types, const gb_relation* relations,
+             const gb_relation_options* relations, const gb_typed_seeds* typed_seeds,
+             const gb_typed_pairs* typed_pairs {
   $1 = ($1_ltype)PyBytes_AsString($input);
   if ($1 == NULL) SWIG_fail;
+}
+
+%typemap(in) const char* name {
+  if (PyBytes_AsStringAndSize($input, (char**)&$1, NULL) != 0) SWIG_fail;
+}
+%typemap(memberin) const char* name { $1 = $input; }
+%typemap(freearg) const char* name "";
+
+%typemap(in) (const gb_array* nodes, gb_csc_output* out, int64_t* edges_per_relation)
+    (gb_csc_output given = {0}) {
+  /* A tuple of the packed views, the outputs' allocator, and a bytearray for the counts. */
+  PyObject *views, *counts;
+  given.struct_size = sizeof given;
+  given.allocate = allocate_csc;
+  if (!PyArg_ParseTuple($input, "SOY", &views, &given.allocate_data, &counts)) SWIG_fail;
+  $1 = (gb_array*)PyBytes_AsString(views);
+  $2 = &given;
+  $3 = (int64_t*)PyByteArray_AsString(counts);
 }
 
 %typemap(in) const gb_edge_data* edge_data {
@@ -85,13 +105,15 @@ static PyObject* list_of(const int64_t* values, int count) {
   Py_DECREF($result);
   $result = SWIG_NewPointerObj(*$1, $*1_descriptor, 0);
 }
-%typemap(in, numinputs=0) int32_t* count (int32_t value = 0), gb_memory* memory (int32_t value = 0) {
+%typemap(in, numinputs=0) int32_t* count (int32_t value = 0), int32_t* in_order (int32_t value = 0),
+                          gb_memory* memory (int32_t value = 0) {
   $1 = &value;
 }
 %typemap(in, numinputs=0) int64_t* removed (int64_t value = 0), int64_t* num_nodes (int64_t value = 0) {
   $1 = &value;
 }
-%typemap(argout) int32_t* count, gb_memory* memory, int64_t* removed, int64_t* num_nodes {
+%typemap(argout) int32_t* count, int32_t* in_order, gb_memory* memory, int64_t* removed,
+                 int64_t* num_nodes {
   Py_DECREF($result);
   $result = PyLong_FromLongLong(*$1);
 }
@@ -113,18 +135,23 @@ static PyObject* list_of(const int64_t* values, int count) {
   Py_DECREF($result);
   $result = PyLong_FromLongLong($1->num_edges);
 }
-%typemap(in) gb_sample_output* out (gb_sample_output given = {0}, int64_t nodes[61], int64_t edges[60]) {
+%typemap(in) gb_sample_output* out (gb_sample_output given = {0}, int nodes, int edges) {
+  /* A tuple of the outputs' allocator, and the numbers of counts of nodes and of edges. */
   given.struct_size = sizeof given;
-  given.nodes_per_hop = nodes;
-  given.edges_per_hop = edges;
   given.allocate = allocate_sample;
-  given.allocate_data = $input;
   $1 = &given;
+  if (!PyArg_ParseTuple($input, "Oii", &given.allocate_data, &nodes, &edges)) SWIG_fail;
+  given.nodes_per_hop = PyMem_Calloc(nodes + edges, sizeof(int64_t));
+  if (given.nodes_per_hop == NULL && PyErr_NoMemory() == NULL) SWIG_fail;
+  given.edges_per_hop = given.nodes_per_hop + nodes;
 }
-%typemap(argout) (const gb_sample_options* options, gb_sample_output* out) {
+%typemap(argout) gb_sample_output* out {
   Py_DECREF($result);
-  $result = Py_BuildValue("NN", list_of($2->nodes_per_hop, $1->num_hops + 1),
-                          list_of($2->edges_per_hop, $1->num_hops));
+  $result = Py_BuildValue("NN", list_of($1->nodes_per_hop, nodes$argnum),
+                          list_of($1->edges_per_hop, edges$argnum));
+}
+%typemap(freearg) gb_sample_output* out {
+  if ($1 != NULL) PyMem_Free($1->nodes_per_hop);
 }
 %typemap(in) gb_search_output* out (gb_search_output given = {0}) {
   given.struct_size = sizeof given;
@@ -138,7 +165,7 @@ static PyObject* list_of(const int64_t* values, int count) {
 }
 
 void set_error_raiser(PyObject* raiser);
-int64_t int64_at(const int64_t* values, int64_t i);
+PyObject* list_of(const int64_t* values, int count);
 PyObject* pack_views(PyObject* views);
 PyObject* make_owned(PyObject* make, PyObject* arguments, PyObject* release, PyObject* more,
                      PyObject* borrowed);
@@ -186,6 +213,8 @@ SIZED_STRUCT(gb_context_stats)
 SIZED_STRUCT(gb_device_info)
 SIZED_STRUCT(gb_graph_options)
 SIZED_STRUCT(gb_graph_info)
+SIZED_STRUCT(gb_node_type)
+SIZED_STRUCT(gb_relation)
 SIZED_STRUCT(gb_select_options)
 SIZED_STRUCT(gb_store_options)
 SIZED_STRUCT(gb_row_source)
@@ -198,10 +227,13 @@ SIZED_STRUCT(gb_search_options)
 SIZED_STRUCT(gb_knn_options)
 SIZED_STRUCT(gb_knn_graph_options)
 SIZED_STRUCT(gb_hop_options)
+SIZED_STRUCT(gb_relation_options)
 SIZED_STRUCT(gb_sample_options)
+SIZED_STRUCT(gb_typed_seeds)
 SIZED_STRUCT(gb_sample_input)
 SIZED_STRUCT(gb_negative_options)
 SIZED_STRUCT(gb_feature)
+SIZED_STRUCT(gb_typed_pairs)
 SIZED_STRUCT(gb_loader_options)
 SIZED_STRUCT(gb_loader_stats)
 SIZED_STRUCT(gb_batch_info)
@@ -241,6 +273,8 @@ STOPS_READS(gb_request_free)
 %include "gbcore/context.h"
 %include "gbcore/memory.h"
 %include "gbcore/graph.h"
+%include "gbcore/timed.h"
+%include "gbcore/typed.h"
 %include "gbcore/features.h"
 %include "gbcore/knn.h"
 %include "gbcore/sample.h"

@@ -71,7 +71,7 @@ def graph_within_reach(graph: Graph, device: Any) -> Graph:
         return graph
 
     def make(graph: Graph) -> Graph:
-        fits = sum(view.rows * 8 for view in graph._arrays) <= _default_budget(device)
+        fits = sum(view.rows * 8 for view in graph._views.values()) <= _default_budget(device)
         return graph.to(device) if fits else graph.pin(indptr_device=device)
 
     placed: Graph = _shared_copy(graph, device, make)
