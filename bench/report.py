@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .targets import FEED_ROWS, GPU_ROWS, HOST_ROWS, link_scale, verdict
+from .targets import FEED_ROWS, GPU_ROWS, HOST_ROWS, TYPED_ROWS, link_scale, verdict
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MATRIX_SHAPES = ("2000000x128", "10000000x128", "10000x8192")
@@ -74,6 +74,13 @@ def feed(rows: Rows) -> Table:
             entry.get("link GB/s"),
             verdict(entry),
         ]
+
+
+def typed(rows: Rows) -> Table:
+    yield ["Row", "Workload", "Nodes", "Edges", "gbcore", "Target"]
+    for row, about in TYPED_ROWS.items():
+        entry = rows[row]
+        yield [row, about.workload, entry["nodes"], entry["edges"], _ms(rows, row), verdict(entry)]
 
 
 def harder(rows: Rows) -> Table:
@@ -221,6 +228,7 @@ def ivf_matrix(rows: Rows) -> Table:
 TABLES: dict[str, Callable[[Rows], Table]] = {
     "gpu": gpu,
     "feed": feed,
+    "typed": typed,
     "harder": harder,
     "graph shapes": graph_shapes,
     "search shapes": search_shapes,

@@ -73,7 +73,18 @@ FEED_ROWS = {
     "feed-overlap": JobRow("a pinned table, beside a training step", 1.12),
     "feed-host": JobRow("a tensor, with gbcore.pyg all on the CPU", 14),
 }
-JOB_ROWS = FEED_ROWS | {"cache-misses": JobRow("a host cache of a fifth, not preloaded", 0.4)}
+TYPED_ROWS = {
+    "typed-mag": JobRow("mag, 1,024 papers, fanouts 10, 10", 0.35),
+    "typed-mag-deep": JobRow("fanouts 15, 10, 5", 0.75),
+    "typed-200": JobRow("200 relations, 1,024 seeds, fanouts 10, 10"),
+    "timed-shop": JobRow("shop, 512 active customers, fanouts 128, 64", 0.3),
+    "timed-shop-deep": JobRow("fanouts 128, 64, 32, last", 0.5),
+}
+JOB_ROWS = {
+    **FEED_ROWS,
+    **TYPED_ROWS,
+    "cache-misses": JobRow("a host cache of a fifth, not preloaded", 0.4),
+}
 
 
 class HostRow(NamedTuple):
@@ -88,6 +99,9 @@ HOST_ROWS = {
     "cpu-csc": HostRow("products, from shuffled edges", "SciPy", 3),
     "cpu-csc-10m": HostRow("10M of those edges", "SciPy", 3),
     "cpu-sample": HostRow("products, 1,024 seeds, fanouts 10, 10, 10", "pyg-lib", 5),
+    "cpu-typed-mag": HostRow("mag, 1,024 papers, fanouts 10, 10", "pyg-lib", 6),
+    "cpu-typed-shop": HostRow("shop, 512 active customers, fanouts 128, 64", "pyg-lib", 6),
+    "cpu-typed-200": HostRow("200 relations, 1,024 seeds, fanouts 10, 10", "pyg-lib", 6),
     "cpu-flat": HostRow("uniform 200,000 x 128", "Faiss", 1.2),
     "cpu-ivf": HostRow("clustered, 1,024 lists", "Faiss", 2),
     "cpu-ivf-build": HostRow("its build", "Faiss", 2),

@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 import pytest
-from conftest import EXAMPLE, EXAMPLE_EDGE_IDS, assert_same, skewed_csc, to_numpy
-from typed_reference import World, assert_rates, listed
 
 import gbcore as gb
+from conftest import EXAMPLE, EXAMPLE_EDGE_IDS, assert_same, skewed_csc, to_numpy
+from typed_reference import World, assert_rates, listed
 
 LEAST, MOST = -(2**63), 2**63 - 1
 
@@ -37,7 +37,7 @@ def test_the_example(backend):
     assert_same(s.batch, [0, 1, 0, 1, 1])
     assert_same(s.edge_index, [[2, 3, 4], [0, 1, 3]])
     assert_same(s.e_id, [0, 1, 3])
-    assert t.timed and not graph.timed
+    assert (t.timed, graph.timed) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,8 @@ def test_columns_in_order_are_borrowed_also_from_a_file(tmp_path):
     np.save(tmp_path / "indices.npy", EXAMPLE[1])
     graph = gb.Graph(EXAMPLE[0], np.load(tmp_path / "indices.npy", mmap_mode="r"))
     t = graph.with_time(edge_time=[3, 3, 1, 2, 0, -1])
-    assert t.indices is graph.indices and t.edge_ids is None
+    assert t.indices is graph.indices
+    assert t.edge_ids is None
     assert listed(t.sample([1], [-1], time=1).n_id) == [1, 0]
     ties = gb.Graph([0, 2], [0, 0], edge_ids=[1, 0]).with_time(edge_time=[4, 4])
     assert listed(ties.edge_ids) == [0, 1]

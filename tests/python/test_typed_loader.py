@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from conftest import assert_same, to_numpy
-from typed_reference import World, as_lists, assert_rates, listed
 
 import gbcore as gb
+from conftest import assert_same, to_numpy
+from typed_reference import World, as_lists, assert_rates, listed
 
 BUYS = ("user", "buys", "item")
 REV_BUYS = ("item", "rev_buys", "user")
@@ -154,7 +154,7 @@ def test_negatives_exist_by_their_pair_s_time(backend, weights):
     assert_rates(
         np.bincount(dst[::2], minlength=1000), (born <= 5) * (1 if weights is None else weights)
     )
-    with pytest.raises(gb.ArgumentError, match="pair 1 has the time 0, but no node .* before 1"):
+    with pytest.raises(gb.ArgumentError, match=r"pair 1 has the time 0, but no node .* before 1"):
         gb.Loader(graph, np.full((2, 2), 300), [1], time=[5, 0], **options)
 
 
@@ -231,7 +231,7 @@ def test_bad_options_are_refused_at_once(rng, options, message):
 def test_a_reverse_that_is_in_doubt_must_be_named():
     ends = ([0], [0])
     edges = {BUYS: ends, VIEWED_BY: ends, ("item", "liked_by", "user"): ends}
-    with pytest.raises(gb.ArgumentError, match="could be any of .*reverse_relations="):
+    with pytest.raises(gb.ArgumentError, match=r"could be any of .*reverse_relations="):
         gb.Loader(gb.TypedGraph.from_edges(edges), {BUYS: PAIRS}, [1], exclude_pairs="both")
 
 

@@ -2,10 +2,10 @@ import pickle
 
 import numpy as np
 import pytest
-from conftest import assert_same, to_numpy
-from typed_reference import World, as_lists, assert_rates, listed
 
 import gbcore as gb
+from conftest import assert_same, to_numpy
+from typed_reference import World, as_lists, assert_rates, listed
 
 CITES = ("paper", "cites", "paper")
 WRITES = ("author", "writes", "paper")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from conftest import to_numpy
 
 import gbcore as gb
+from conftest import to_numpy
 
 
 @dataclass
@@ -85,7 +85,8 @@ class World:
                     elif options.get("method") == "last" and has_time:
                         assert own == present[max(len(present) - fanout, 0) :]
                     elif replace:
-                        assert len(own) == fanout * bool(present) and set(own) <= set(present)
+                        assert len(own) == fanout * bool(present)
+                        assert set(own) <= set(present)
                     else:
                         assert len(own) == len(set(own) & set(present)) == min(fanout, len(present))
                     for edge in own:
@@ -107,7 +108,7 @@ def listed(array):
 
 
 def as_lists(result):
-    """A TypedSample, a TypedBatch or a list of typed blocks. An edge is (source, destination, id)."""
+    """A typed sample, batch or list of blocks. An edge is (source, destination, id)."""
     if isinstance(result, list):
         edges = {relation: [] for relation in result[0]}
         for hop in result:
