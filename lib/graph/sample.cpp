@@ -22,6 +22,16 @@ void put_all(Context& ctx, const Ids& array, int64_t count, Value value) {
                });
 }
 
+// Calls visit(i) for each i in [begin, end), and prefetch(i) that many steps before.
+template <int64_t kSteps, class Prefetch, class Visit>
+void visit_prefetching(int64_t begin, int64_t end, Prefetch prefetch, Visit visit) {
+  for (int64_t i = begin; i < std::min(begin + kSteps, end); ++i) prefetch(i);
+  for (int64_t i = begin; i < end; ++i) {
+    if (i + kSteps < end) prefetch(i + kSteps);
+    visit(i);
+  }
+}
+
 // One hop's units and edges, with the relations in visiting order.
 struct HopPicks {
   std::span<int64_t> first_unit;   // by visit, and one more
@@ -148,7 +158,9 @@ class Sampler {
     for_each_run(picks, grain, [&](const Run& run) {
       const Hop hop = job_.hop(run.relation.number, h);
       open_lists(run, hop);
-      for (int64_t i = run.begin; i < run.end; ++i) offsets[i] = count_picks(choice(run, hop, i));
+      const bool filters = hop.weighted() || job_.excluded[run.relation.number].any();
+      for (int64_t i = run.begin; i < run.end; ++i)
+        offsets[i] = filters ? count_picks(choice(run, hop, i)) : hop.count(lists_[i].size);
     });
     const int64_t edges =
         scan_sizes(1, scratch_, units, offsets, [&](int64_t i) { return offsets[i]; });
@@ -173,40 +185,45 @@ class Sampler {
   }
 
   void open_lists(const Run& run, const Hop& hop) const {
-    const Relation& relation = run.relation;
-    for (int64_t i = run.begin; i < run.end; ++i) {
-      if (i + kAhead < run.end)
-        __builtin_prefetch(relation.graph.indptr.address(node(run, i + kAhead)));
-      lists_[i] =
-          hop.fanout == 0 ? Span{} : relation.graph.column(0, node(run, i), relation.blame(kThrow));
-    }
-    for (int64_t i = run.begin; i < run.end && relation.times.present(); ++i) {
-      if (i + kAhead < run.end) {
-        const Span ahead = lists_[i + kAhead];
-        __builtin_prefetch(relation.times.address(ahead.start + ahead.size / 2));
-      }
-      lists_[i] = job_.horizon.seen(relation.times, lists_[i], tree_times_[tree(run, i)]);
-    }
+    const Relation relation = run.relation;
+    Span* lists = lists_;
+    if (hop.fanout == 0) return std::fill(lists + run.begin, lists + run.end, Span{});
+    const auto find_column = [&](int64_t i) {
+      __builtin_prefetch(relation.graph.indptr.address(lists[i].start = node(run, i)));
+    };
+    visit_prefetching<kAhead>(run.begin, run.end, find_column, [&](int64_t i) {
+      lists[i] = relation.graph.column(0, lists[i].start, relation.blame(kThrow));
+    });
+    if (!relation.times.present()) return;
+    // A search starts in the middle, and goes on in one of the quarters.
+    const auto start_search = [&](int64_t i) {
+      for (const int quarters : {2, 1, 3})
+        __builtin_prefetch(relation.times.address(lists[i].start + lists[i].size * quarters / 4));
+    };
+    visit_prefetching<kAhead / 2>(run.begin, run.end, start_search, [&](int64_t i) {
+      lists[i] = job_.horizon.seen(relation.times, lists[i], tree_times_[tree(run, i)]);
+    });
   }
 
   // Turns the picks of these units into their sources' keys.
   void fetch_sources(const Run& run, const HopPicks picks) const {
     const Csc graph = run.relation.graph;
-    const NodeKeys source_keys = keys(run.relation.src_type);
     int64_t* edges = picks.sources;
-    const int64_t last = picks.offsets[run.end];
-    for (int64_t i = run.begin; i < run.end; ++i) {
-      const int64_t tree_base = source_keys.of(tree(run, i), 0);
-      for (int64_t slot = picks.offsets[i], stop = picks.offsets[i + 1]; slot < stop; ++slot) {
-        if (slot + 2 * kAhead < last) {
-          __builtin_prefetch(graph.indices.address(edges[slot + 2 * kAhead]));
-          __builtin_prefetch(graph.edge_ids.address(edges[slot + 2 * kAhead]));
-        }
-        const int64_t edge = edges[slot];
-        graph.check_neighbour(edge, graph.indices[edge], run.relation.blame(kThrow));
-        edges[slot] = tree_base + graph.indices[edge];
-        SampleOutput::put(picks.edge_ids, slot, graph.edge_ids.or_position(edge), kThrow);
-      }
+    const auto prefetch = [&](int64_t slot) {
+      __builtin_prefetch(graph.indices.address(edges[slot]));
+      if (graph.edge_ids.present()) __builtin_prefetch(graph.edge_ids.address(edges[slot]));
+    };
+    visit_prefetching<2 * kAhead>(
+        picks.offsets[run.begin], picks.offsets[run.end], prefetch, [&](int64_t slot) {
+          const int64_t edge = edges[slot];
+          edges[slot] = graph.indices[edge];
+          graph.check_neighbour(edge, edges[slot], run.relation.blame(kThrow));
+          SampleOutput::put(picks.edge_ids, slot, graph.edge_ids.or_position(edge), kThrow);
+        });
+    for (int64_t i = run.begin; job_.disjoint && i < run.end; ++i) {
+      const int64_t tree_base = keys(run.relation.src_type).of(tree(run, i), 0);
+      for (int64_t slot = picks.offsets[i], stop = picks.offsets[i + 1]; slot < stop; ++slot)
+        edges[slot] += tree_base;
     }
   }
 
@@ -277,17 +294,27 @@ class Sampler {
     return size;
   }
 
+  // Places fit any width. What does not fit its output is skipped, since the call then fails.
   static void write_run(const Run& run, const HopPicks picks, const Target target) {
     const int64_t first = picks.first_edge(run.visit);
-    for (int64_t i = run.begin; i < run.end; ++i) {
+    const int64_t begin = picks.offsets[run.begin];
+    const int64_t end = picks.offsets[run.end];
+    const auto write = [&](const Ids& array, auto fill) {
+      if (begin < end && end - first <= array.count) array.typed(fill);
+    };
+    write(target.sources, [&](auto* to) {
+      std::copy(picks.sources + begin, picks.sources + end, to + (begin - first));
+    });
+    write(target.destinations, [&](auto* to) {
+      for (int64_t i = run.begin; i < run.end; ++i)
+        std::fill(to + (picks.offsets[i] - first), to + (picks.offsets[i + 1] - first),
+                  i + run.to_place);
+    });
+    for (int64_t slot = begin; target.edge_ids.present() && slot < end; ++slot)
+      SampleOutput::put(target.edge_ids, slot - first, picks.edge_ids[slot], kThrow);
+    for (int64_t i = run.begin; target.indptr.present() && i < run.end; ++i) {
       SampleOutput::put(target.indptr, i - picks.first_unit[run.visit], picks.offsets[i] - first,
                         kThrow);
-      for (int64_t slot = picks.offsets[i], stop = picks.offsets[i + 1]; slot < stop; ++slot) {
-        SampleOutput::put(target.sources, slot - first, picks.sources[slot], kThrow);
-        SampleOutput::put(target.destinations, slot - first, i + run.to_place, kThrow);
-        if (target.edge_ids.present())
-          SampleOutput::put(target.edge_ids, slot - first, picks.edge_ids[slot], kThrow);
-      }
     }
   }
 
