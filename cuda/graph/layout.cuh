@@ -20,7 +20,7 @@ struct SampleWriter {
   SampleWriter(Gpu& gpu, const graph::SampleJob& job)
       : progress(gpu.scratch().take<Progress>(1)),
         reported(gpu.staging().take<Totals>(1)),
-        keys{job.schema.width(), job.disjoint},
+        keys(job.schema.width(), job.disjoint),
         blocks(job.blocks),
         faults(gpu) {}
 

@@ -2,6 +2,7 @@
 // relations, and then each type numbers the sources that were picked for it. A relation's place in
 // the outputs is known only after the last hop, so they are written then.
 #include <algorithm>
+#include <numeric>
 
 #include "graph/cpu.h"
 #include "graph/numbering.h"
@@ -70,6 +71,7 @@ class Sampler {
         scratch_(ctx.scratch()),
         job_(job),
         nodes_(scratch_.make<Numbering>(job.num_types())),
+        keys_(scratch_.take<NodeKeys>(job.num_types())),
         hops_(scratch_.make<HopPicks>(job.num_hops)),
         tree_times_(job.schema.timed ? scratch_.take<int64_t>(job.num_seeds) : nullptr) {}
 
@@ -86,7 +88,7 @@ class Sampler {
   }
 
  private:
-  NodeKeys keys(int type) const { return {job_.schema.types[type].width, job_.disjoint}; }
+  NodeKeys keys(int type) const { return keys_[type]; }
   const Relation& visited(int visit) const {
     return job_.schema.relations[job_.schema.visits[visit]];
   }
@@ -100,6 +102,7 @@ class Sampler {
   void plant_seeds() {
     for (int t = 0; t < job_.num_types(); ++t) {
       const Seeds& seeds = job_.seeds[t];
+      new (keys_ + t) NodeKeys(job_.schema.types[t].width, job_.disjoint);
       nodes_[t].add_seeds(scratch_, seeds.nodes.count, !job_.schema.bipartite, [&](int64_t i) {
         return keys(t).of(seeds.first_tree + i,
                           seeds.plant(job_.schema.types[t], i, tree_times_, kThrow));
@@ -173,15 +176,26 @@ class Sampler {
     auto* work = scratch_.take<Keyed>(needs_work ? edges : 0);
     for_each_run(picks, grain, [&](const Run& run) {
       const Hop hop = job_.hop(run.relation.number, h);
-      for (int64_t i = run.begin; i < run.end; ++i) {
-        const int64_t count = offsets[i + 1] - offsets[i];
-        if (count == 0) continue;
-        int64_t* ranks = picks.sources + offsets[i];
-        make_picks(choice(run, hop, i), count, ranks, needs_work ? work + offsets[i] : nullptr);
-        for (int64_t j = 0; j < count; ++j) ranks[j] += lists_[i].start;
-      }
+      pick_run(run, hop, picks, needs_work ? work : nullptr);
       fetch_sources(run, picks);
     });
+  }
+
+  void pick_run(const Run& run, const Hop& hop, const HopPicks picks, Keyed* work) const {
+    const bool may_take_all =
+        !hop.replace && !hop.weighted() && !job_.excluded[run.relation.number].any();
+    for (int64_t i = run.begin; i < run.end; ++i) {
+      const int64_t first = picks.offsets[i];
+      const int64_t count = picks.offsets[i + 1] - first;
+      const Span list = lists_[i];
+      int64_t* edges = picks.sources + first;
+      if (count == 0 || (may_take_all && count == list.size)) {
+        std::iota(edges, edges + count, list.start);
+        continue;
+      }
+      make_picks(choice(run, hop, i), count, edges, work != nullptr ? work + first : nullptr);
+      for (int64_t j = 0; j < count; ++j) edges[j] += list.start;
+    }
   }
 
   void open_lists(const Run& run, const Hop& hop) const {
@@ -236,7 +250,7 @@ class Sampler {
       job_.per_hop.edges[visited(v).number * job_.num_hops + h] = picks.edges(v);
     }
     for (int t = 0; t < job_.num_types(); ++t) {
-      nodes_[t].make_room(scratch_, of_type[t].size, job_.key_limit(keys(t).stride));
+      nodes_[t].make_room(scratch_, of_type[t].size, job_.key_limit(job_.schema.types[t].width));
     }
     const bool worth_threads = picks.offsets[picks.units()] > 4096;
     parallel_tasks(worth_threads ? ctx_.threads() : 1, job_.num_types(), [&](int64_t t, int) {
@@ -322,6 +336,7 @@ class Sampler {
   Arena& scratch_;
   const SampleJob& job_;
   std::span<Numbering> nodes_;  // by type
+  NodeKeys* keys_;              // likewise
   std::span<HopPicks> hops_;
   int64_t* tree_times_;
   Span* lists_ = nullptr;  // by unit of the current hop: the edges that it sees

@@ -52,15 +52,18 @@ struct PerHop {
   int64_t* edges = nullptr;
 };
 
-// A sampled node's key is tree * stride + number, where only a disjoint sample has trees but 0.
+// A sampled node's key has its number in the low bits, and in a disjoint sample its tree above.
 struct NodeKeys {
-  int64_t stride;
+  int shift;
   bool disjoint;
 
-  GB_HD int64_t tree(int64_t key) const { return disjoint ? key / stride : 0; }
-  GB_HD int64_t number(int64_t key) const { return disjoint ? key % stride : key; }
+  NodeKeys(int64_t numbers, bool by_tree)
+      : shift(by_tree ? bits_for(numbers) : 63), disjoint(by_tree) {}
+
+  GB_HD int64_t tree(int64_t key) const { return key >> shift; }
+  GB_HD int64_t number(int64_t key) const { return key - (tree(key) << shift); }
   GB_HD int64_t of(int64_t tree, int64_t number) const {
-    return (disjoint ? tree * stride : 0) + number;
+    return (disjoint ? tree << shift : 0) + number;
   }
 };
 
@@ -117,7 +120,9 @@ struct SampleJob {
     return excludes();
   }
 
-  uint64_t key_limit(int64_t width) const { return width * (disjoint ? num_seeds : 1); }
+  uint64_t key_limit(int64_t width) const {
+    return disjoint ? static_cast<uint64_t>(num_seeds) << bits_for(width) : width;
+  }
 };
 
 // Places are 31 bits wide.
