@@ -1,28 +1,7 @@
 #include <math.h>
 
 #include "support/graphs.h"
-
-enum { kMostHops = 4 };
-
-typedef struct {
-  gb_sample_output out;
-  int64_t nodes_per_hop[kMostHops + 1];
-  int64_t edges_per_hop[kMostHops];
-} Sampled;
-
-static Sampled* room_for(Fixture* f, int64_t nodes, int64_t edges) {
-  Sampled* s = temporary(f, sizeof *s);
-  s->out = (gb_sample_output){sizeof s->out,
-                              output(f, nodes, 1, GB_INT32),
-                              output(f, nodes, 1, GB_INT64),
-                              output(f, edges, 1, GB_INT32),
-                              output(f, edges, 1, GB_INT64),
-                              output(f, edges, 1, GB_INT64),
-                              output(f, kMostHops * (nodes + 1), 1, GB_INT64),
-                              s->nodes_per_hop,
-                              s->edges_per_hop};
-  return s;
-}
+#include "support/samples.h"
 
 /* Every hop is like `hop`, but for its fanout. */
 static gb_status try_sample(Fixture* f, const gb_graph* graph, List seeds, List fanouts,
@@ -147,6 +126,25 @@ static void rectangular_graph_takes_one_hop(Fixture* f) {
                GB_ERR_ARGUMENT, "one hop");
 }
 
+static void a_square_graph_may_be_bipartite(Fixture* f) {
+  const gb_graph_options options = {.bipartite = 1};
+  gb_graph* graph = NULL;
+  assert_ok(try_graph(f, example_graph(f), GB_INT32, GB_INT32, &options, &graph));
+  gb_graph_info info = {sizeof info};
+  assert_ok(gb_graph_get_info(graph, &info));
+  assert_true(info.bipartite && info.num_types == 0);
+  const gb_sample_output out = small_sample(f, graph, LIST(1, 0), LIST(-1), kUniform, kFrontier);
+  assert_ids(f, out.nodes, LIST(1, 0, 0, 2, 3, 1));
+  assert_ids(f, out.sources, LIST(2, 3, 4, 5));
+  assert_fails(try_sample(f, graph, LIST(0), LIST(1, 1), kUniform, kFrontier, room_for(f, 9, 9)),
+               GB_ERR_ARGUMENT, "one hop");
+  const gb_array* nodes = request(f, LIST(0), GB_INT32);
+  gb_csc_output csc = csc_output(f, 1, 9, GB_INT32, GB_INT32);
+  assert_fails(gb_subgraph(f->ctx, graph, nodes, &csc), GB_ERR_ARGUMENT, "bipartite");
+  gb_loader* loader = NULL;
+  assert_fails(gb_loader_create(f->ctx, graph, nodes, NULL, &loader), GB_ERR_ARGUMENT, "bipartite");
+}
+
 static void sample_reports_sizes_and_bad_input(Fixture* f) {
   Sampled* s = room_for(f, 3, 2);
   assert_fails(try_sample(f, example(f), LIST(1, 0), LIST(2, 2), kUniform, kFrontier, s),
@@ -188,24 +186,12 @@ static gb_sample_output sample_skewed(Fixture* f, int way, List fanouts) {
 }
 
 static void every_back_end_and_thread_count_draws_the_same(Fixture* f) {
-  static const Backend one_thread = {"", GB_DEVICE_CPU, 1, GB_MEMORY_HOST, GB_MEMORY_HOST};
-  const gb_context_options options = {.struct_size = sizeof options, .threads = 1};
+  Fixture* reference = reference_fixture(f);
   for (int i = 0; i < 12; ++i) {
     const List fanouts = i < 6 ? LIST(5, 3, 4) : LIST(70, 2, -1);
-    Fixture plain = {&one_thread, NULL, f->cleanups, 0};
-    assert_ok(gb_context_create(&options, &plain.ctx));
-    defer(&plain, free_context, plain.ctx);
-    const gb_sample_output wanted = sample_skewed(&plain, i % 6, fanouts);
-    f->cleanups = plain.cleanups;
     const gb_sample_output got = sample_skewed(f, i % 6, fanouts);
-    assert_true(got.num_nodes == wanted.num_nodes && got.num_edges == wanted.num_edges);
     assert_true(got.num_edges > 5000);
-    assert_ids(f, got.nodes, fetch_ids(f, wanted.nodes, wanted.num_nodes));
-    assert_ids(f, got.trees, fetch_ids(f, wanted.trees, wanted.num_nodes));
-    assert_ids(f, got.sources, fetch_ids(f, wanted.sources, wanted.num_edges));
-    assert_ids(f, got.destinations, fetch_ids(f, wanted.destinations, wanted.num_edges));
-    assert_ids(f, got.edge_ids, fetch_ids(f, wanted.edge_ids, wanted.num_edges));
-    assert_ids(f, got.indptr, fetch_ids(f, wanted.indptr, wanted.num_offsets));
+    assert_same_sample(f, got, sample_skewed(reference, i % 6, fanouts));
   }
 }
 
@@ -254,6 +240,36 @@ static void negatives_avoid_edges_or_say_that_they_cannot(Fixture* f) {
   assert_ids(f, src, LIST(0, 1, 0));
 }
 
+/* Of 300 negatives on two nodes without edges. */
+static int count_loops(Fixture* f, int bipartite, int reject_loops) {
+  const gb_graph_options sides = {.bipartite = bipartite};
+  gb_graph* graph = NULL;
+  assert_ok(try_graph(f, (HostGraph){LIST(0, 0, 0)}, GB_INT32, GB_INT32, &sides, &graph));
+  const gb_negative_options options = {sizeof options, .reject_edges = GB_NO,
+                                       .reject_loops = reject_loops};
+  const gb_array src = output(f, 300, 1, GB_INT32);
+  const gb_array dst = output(f, 300, 1, GB_INT32);
+  assert_ok(gb_negative_sample(f->ctx, graph, &options, &src, &dst));
+  const List from = fetch_ids(f, src, src.rows);
+  const List to = fetch_ids(f, dst, dst.rows);
+  int loops = 0;
+  for (int i = 0; i < from.count; ++i) loops += from.at[i] == to.at[i];
+  return loops;
+}
+
+static void negatives_avoid_loops_unless_the_graph_is_bipartite(Fixture* f) {
+  assert_int_equal(count_loops(f, 0, 1), 0);
+  assert_in_range(count_loops(f, 0, 0), 100, 200);
+  assert_in_range(count_loops(f, 1, 1), 100, 200);
+  const gb_graph* lone = make_graph(f, (HostGraph){LIST(0, 0)}, GB_INT32, GB_INT32);
+  gb_negative_options options = {sizeof options, .reject_loops = 1};
+  const gb_array src = output(f, 1, 1, GB_INT32);
+  const gb_array dst = output(f, 1, 1, GB_INT32);
+  assert_fails(gb_negative_sample(f->ctx, lone, &options, &src, &dst), GB_ERR_ARGUMENT, "pair 0");
+  options.reserved_2 = 1;
+  assert_fails(gb_negative_sample(f->ctx, lone, &options, &src, &dst), GB_ERR_ARGUMENT, "reserved");
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(frontier_layout_expands_only_new_nodes),
@@ -263,11 +279,13 @@ int main(void) {
       TEST(zero_weights_are_absent_and_bad_ones_are_errors),
       TEST(excluded_edges_are_absent),
       TEST(rectangular_graph_takes_one_hop),
+      TEST(a_square_graph_may_be_bipartite),
       TEST(sample_reports_sizes_and_bad_input),
       TEST(every_back_end_and_thread_count_draws_the_same),
       TEST(bounded_fanouts_wait_once),
       TEST(relabel_numbers_by_first_appearance),
       TEST(negatives_avoid_edges_or_say_that_they_cannot),
+      TEST(negatives_avoid_loops_unless_the_graph_is_bipartite),
   };
   return run_on_backends(tests, COUNT(tests));
 }

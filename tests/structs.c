@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "support/graphs.h"
+#include "support/typed_graphs.h"
 
 static void unmap_two_pages(void* pages) { munmap(pages, 2 * (size_t)getpagesize()); }
 
@@ -18,6 +18,15 @@ static void* resized(Fixture* f, const void* given, uint64_t size) {
   const uint64_t known = *(const uint64_t*)given;
   memcpy(copy, given, size < known ? size : known);
   memcpy(copy, &size, sizeof size);
+  return copy;
+}
+
+/* An array of structs in which each claims `size` bytes. */
+static void* respaced(Fixture* f, const void* given, int count, uint64_t size) {
+  const uint64_t known = *(const uint64_t*)given;
+  char* copy = temporary(f, count * (int64_t)size);
+  for (int i = 0; i < count; ++i)
+    memcpy(copy + i * size, resized(f, (const char*)given + i * known, size), size);
   return copy;
 }
 
@@ -67,9 +76,7 @@ static void an_output_that_is_too_short_or_too_new_is_refused(Fixture* f) {
 static void a_loader_keeps_nothing_of_its_options(Fixture* f) {
   const uint64_t hop_sizes[] = {offsetof(gb_hop_options, method), sizeof kAll + 24};
   for (int i = 0; i < COUNT(hop_sizes); ++i) {
-    char* hops = temporary(f, 2 * (int64_t)hop_sizes[i]);
-    for (int h = 0; h < 2; ++h)
-      memcpy(hops + h * hop_sizes[i], resized(f, &kAll, hop_sizes[i]), hop_sizes[i]);
+    char* hops = respaced(f, (gb_hop_options[]){kAll, kAll}, 2, hop_sizes[i]);
     int64_t excluded[] = {0};
     const gb_sample_options sampling = {sizeof sampling, (gb_hop_options*)hops, 2,
                                         .exclude_edge_ids = {excluded, 1, 1, 0, GB_INT64}};
@@ -95,11 +102,112 @@ static void a_loader_keeps_nothing_of_its_options(Fixture* f) {
   }
 }
 
+static void structs_from_before_types_and_times_still_work(Fixture* f) {
+  const HostGraph host = example_graph(f);
+  const gb_array indptr = place_ids(f, f->backend->resident, host.indptr, GB_INT64);
+  const gb_array indices = place_ids(f, f->backend->resident, host.indices, GB_INT64);
+  const gb_graph_options options = {sizeof options};
+  gb_graph* graph = NULL;
+  assert_ok(gb_graph_create(f->ctx, &indptr, &indices,
+                            resized(f, &options, offsetof(gb_graph_options, csc_times)), &graph));
+  defer(f, free_graph, graph);
+  const gb_graph_info empty = {sizeof empty};
+  gb_graph_info* info = resized(f, &empty, offsetof(gb_graph_info, csc_times));
+  assert_ok(gb_graph_get_info(graph, info));
+  assert_int_equal(info->num_edges, 6);
+
+  const gb_sample_input input = {sizeof input, *request(f, LIST(0), GB_INT64)};
+  const gb_sample_output out = {sizeof out, output(f, 3, 1, GB_INT64),
+                                .sources = output(f, 2, 1, GB_INT64)};
+  assert_ok(gb_sample(f->ctx, graph, resized(f, &input, offsetof(gb_sample_input, times)),
+                      resized(f, &kOneHop, offsetof(gb_sample_options, relations)),
+                      resized(f, &out, offsetof(gb_sample_output, edges))));
+  assert_ids(f, out.nodes, LIST(0, 3, 1));
+  const gb_negative_options negatives = {sizeof negatives,
+                                         .sources = *request(f, LIST(4, 2), GB_INT64)};
+  const gb_array src = output(f, 2, 1, GB_INT64);
+  assert_ok(gb_negative_sample(f->ctx, graph,
+                               resized(f, &negatives, offsetof(gb_negative_options, reject_loops)),
+                               &src, &out.sources));
+  assert_ids(f, src, LIST(4, 2));
+}
+
+/* Types 0 and 1 have the example's nodes, and the relations 0 -> 1 and 1 -> 0 its edges. */
+static gb_graph* two_types(Fixture* f, uint64_t extra) {
+  const gb_graph* graph = make_graph(f, example_graph(f), GB_INT64, GB_INT32);
+  const gb_node_type types[] = {{sizeof *types, NULL, 6}, {sizeof *types, NULL, 6}};
+  const gb_relation relations[] = {{sizeof *relations, NULL, graph, 0, 1},
+                                   {sizeof *relations, NULL, graph, 1, 0}};
+  gb_graph* typed = NULL;
+  assert_ok(gb_graph_create_typed(f->ctx, respaced(f, types, 2, sizeof *types + extra), 2,
+                                  respaced(f, relations, 2, sizeof *relations + extra), 2, &typed));
+  defer(f, free_graph, typed);
+  return typed;
+}
+
+static void arrays_of_longer_typed_structs_are_stepped_through(Fixture* f) {
+  enum { kExtra = 24 };
+  const gb_typed_seeds seeds[] = {typed_seeds(f, 1, LIST(0)), typed_seeds(f, 0, LIST(1))};
+  const gb_relation_options own[] = {
+      {sizeof *own}, {sizeof *own, .exclude_edge_ids = *request(f, LIST(2), GB_INT64)}};
+  gb_sample_options options = kOneHop;
+  options.relations = respaced(f, own, 2, sizeof *own + kExtra);
+  gb_sample_input input = {sizeof input, .num_typed_seeds = 2};
+  char* longer = respaced(f, seeds, 2, sizeof *seeds + kExtra);
+  input.typed_seeds = (gb_typed_seeds*)longer;
+  gb_sample_output out = {sizeof out, output(f, 4, 1, GB_INT64),
+                          .sources = output(f, 3, 1, GB_INT64)};
+  const gb_graph* graph = two_types(f, kExtra);
+  assert_ok(gb_sample(f->ctx, graph, &input, &options, &out));
+  assert_ids(f, out.nodes, LIST(1, 3, 0, 2));
+
+  longer[2 * (sizeof *seeds + kExtra) - 1] = 1;
+  assert_fails(gb_sample(f->ctx, graph, &input, &options, &out), GB_ERR_UNSUPPORTED,
+               "later version");
+  input.typed_seeds = (gb_typed_seeds[]){seeds[0], {0}};
+  assert_fails(gb_sample(f->ctx, graph, &input, &options, &out), GB_ERR_ARGUMENT,
+               "typed_seeds[1] has another struct_size");
+}
+
+static void a_loader_keeps_nothing_of_its_groups(Fixture* f) {
+  int64_t ends[] = {3, 0};
+  const gb_array src = {ends, 1, 1, 0, GB_INT64};
+  const gb_array dst = {ends + 1, 1, 1, 0, GB_INT64};
+  const gb_typed_pairs pairs[] = {{sizeof *pairs, src, dst, .relation = 0},
+                                  {sizeof *pairs, dst, src, .relation = 1}};
+  const gb_relation_options own[] = {{sizeof *own, .exclude_src = src, .exclude_dst = dst},
+                                     {sizeof *own}};
+  gb_sample_options sampling = kOneHop;
+  void* relations = respaced(f, own, 2, sizeof *own);
+  void* groups = respaced(f, pairs, 2, sizeof *pairs + 8);
+  sampling.relations = relations;
+  const gb_loader_options options = {sizeof options, &sampling, .typed_pairs = groups,
+                                     .num_groups = 2};
+  gb_loader* loader = NULL;
+  assert_ok(gb_loader_create(f->ctx, two_types(f, 0), NULL, &options, &loader));
+  memset(relations, 0xff, sizeof own);
+  memset(groups, 0xff, sizeof pairs);
+  ends[0] = ends[1] = 5;
+
+  gb_batch* batch = NULL;
+  gb_batch_info info = {sizeof info};
+  assert_ok(gb_loader_start(loader, 0, 0));
+  assert_ok(gb_loader_next(loader, -1, &batch));
+  assert_ok(gb_batch_get_info(batch, resized(f, &info, offsetof(gb_batch_info, times))));
+  assert_ok(gb_batch_get_info(batch, &info));
+  assert_ids(f, info.nodes, LIST(3, 1, 0, 4));
+  gb_batch_release(batch, NULL);
+  gb_loader_free(loader);
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(outputs_of_any_version_are_filled),
       TEST(an_output_that_is_too_short_or_too_new_is_refused),
       TEST(a_loader_keeps_nothing_of_its_options),
+      TEST(structs_from_before_types_and_times_still_work),
+      TEST(arrays_of_longer_typed_structs_are_stepped_through),
+      TEST(a_loader_keeps_nothing_of_its_groups),
   };
   return run_on_backends(tests, COUNT(tests));
 }

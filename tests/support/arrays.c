@@ -17,6 +17,10 @@ void* random_bytes(Fixture* f, int64_t bytes) {
 
 List new_list(Fixture* f, int64_t count) { return (List){temporary(f, count * 8), count}; }
 
+List kept(Fixture* f, List list) {
+  return (List){memcpy(new_list(f, list.count).at, list.at, list.count * 8), list.count};
+}
+
 List random_list(Fixture* f, int64_t count, int64_t limit) {
   const List list = new_list(f, count);
   for (int64_t i = 0; i < count; ++i) list.at[i] = random_below(f, limit);

@@ -81,8 +81,8 @@ static void run_case(void** state) {
   one->test->run(f);
 }
 
-static int end_case(void** state) {
-  Fixture* f = &((Case*)*state)->fixture;
+static void end_fixture(void* fixture) {
+  Fixture* f = fixture;
   while (f->cleanups != NULL) {
     const Cleanup cleanup = *f->cleanups;
     free(f->cleanups);
@@ -90,7 +90,20 @@ static int end_case(void** state) {
     cleanup.release(cleanup.object);
   }
   gb_context_free(f->ctx);
+}
+
+static int end_case(void** state) {
+  end_fixture(&((Case*)*state)->fixture);
   return 0;
+}
+
+Fixture* reference_fixture(Fixture* f) {
+  Fixture* reference = temporary(f, sizeof *reference);
+  reference->backend = &kBackends[0];
+  const gb_context_options options = {sizeof options, .threads = reference->backend->threads};
+  assert_ok(gb_context_create(&options, &reference->ctx));
+  defer(f, end_fixture, reference);
+  return reference;
 }
 
 int run_on_backends(const Test* tests, int64_t count) {

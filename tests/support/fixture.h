@@ -55,10 +55,17 @@ void skip_because(const char* reason);
 /* The message must contain `fragment`. */
 #define assert_fails(call, status, fragment) \
   check_status((call), (status), (fragment), __FILE__, __LINE__)
+/* Sets the test's `given` to its `valid` arguments, makes `change` to them, and expects
+ * GB_ERR_ARGUMENT of attempt(f, &given). */
+#define assert_refused(attempt, change, fragment) \
+  assert_fails((given = valid, (change), attempt(f, &given)), GB_ERR_ARGUMENT, (fragment))
 void check_status(gb_status got, gb_status wanted, const char* fragment, const char* file,
                   int line);
 
 static inline int on_gpu(const Fixture* f) { return f->backend->device != GB_DEVICE_CPU; }
+
+/* On one CPU thread, for results to compare with. It ends with `f`. */
+Fixture* reference_fixture(Fixture* f);
 
 gb_context_stats context_stats(Fixture* f);
 void free_context(void* ctx);
@@ -81,6 +88,8 @@ typedef struct {
 #define LIST(...) ((List){(int64_t[]){__VA_ARGS__}, COUNT(((int64_t[]){__VA_ARGS__}))})
 #define EMPTY_LIST ((List){NULL, 0})
 List new_list(Fixture* f, int64_t count);
+/* A copy that outlives the block of a LIST. */
+List kept(Fixture* f, List list);
 List random_list(Fixture* f, int64_t count, int64_t limit);
 /* `count` distinct values below `limit`, in random order. */
 List random_set(Fixture* f, int64_t count, int64_t limit);
@@ -101,6 +110,9 @@ List fetch_ids(Fixture* f, gb_array array, int64_t rows);
 
 #define assert_ids(f, array, wanted) check_ids((f), (array), (wanted), __FILE__, __LINE__)
 void check_ids(Fixture* f, gb_array array, List wanted, const char* file, int line);
+
+/* For counts in host memory. */
+#define assert_counts(got, wanted) assert_memory_equal((got), (wanted).at, 8 * (wanted).count)
 
 /* In the child, a failed assertion aborts. It must end with _exit. */
 int fork_for_test(void);

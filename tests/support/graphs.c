@@ -1,9 +1,5 @@
 #include "graphs.h"
 
-static List kept(Fixture* f, List list) {
-  return (List){memcpy(new_list(f, list.count).at, list.at, list.count * 8), list.count};
-}
-
 HostGraph example_graph(Fixture* f) {
   return (HostGraph){kept(f, LIST(0, 2, 4, 5, 6, 6, 6)), kept(f, LIST(3, 1, 0, 2, 0, 4)),
                      kept(f, LIST(0, 1, 2, 3, 5, 4))};
@@ -21,7 +17,7 @@ HostGraph skewed_graph(Fixture* f, int64_t nodes, int64_t hub_degree) {
   return (HostGraph){indptr, random_list(f, edges, nodes), random_set(f, edges, edges)};
 }
 
-static void free_graph(void* graph) { gb_graph_free(graph); }
+void free_graph(void* graph) { gb_graph_free(graph); }
 
 gb_status try_graph(Fixture* f, HostGraph host, gb_dtype offsets, gb_dtype ids,
                     const gb_graph_options* options, gb_graph** graph) {

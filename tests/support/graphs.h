@@ -14,6 +14,8 @@ HostGraph example_graph(Fixture* f);
 /* Has a hub, long runs of isolated nodes, loops and parallel edges. */
 HostGraph skewed_graph(Fixture* f, int64_t nodes, int64_t hub_degree);
 
+void free_graph(void* graph);
+
 /* Leaves *graph NULL if it fails. `options` may be NULL. */
 gb_status try_graph(Fixture* f, HostGraph host, gb_dtype offsets, gb_dtype ids,
                     const gb_graph_options* options, gb_graph** graph);

@@ -67,6 +67,17 @@ static gb_status coo_to_csc(World* w, gb_context* ctx) {
   return end_csc(w, &out, gb_coo_to_csc(ctx, &w->ids, &w->other_ids, kNodes, kNodes, &out));
 }
 
+static gb_status sample_with(World* w, gb_context* ctx, const gb_graph* graph,
+                             const gb_sample_input* input, const gb_sample_options* options) {
+  gb_array* nodes = ids_result(w, kRoom);
+  gb_array* sources = ids_result(w, kRoom);
+  gb_sample_output out = {sizeof out, *nodes, .sources = *sources};
+  const gb_status status = gb_sample(ctx, graph, input, options, &out);
+  nodes->rows = out.num_nodes;
+  sources->rows = out.num_edges;
+  return status;
+}
+
 static gb_status sample(World* w, gb_context* ctx) {
   const gb_hop_options hops[] = {{sizeof *hops, 3, .weights = w->weights},
                                  {sizeof *hops, 2, GB_SAMPLE_LABOR},
@@ -75,13 +86,65 @@ static gb_status sample(World* w, gb_context* ctx) {
   const gb_sample_options options = {sizeof options, hops, COUNT(hops), .exclude_src = w->ids,
                                      .exclude_dst = w->other_ids};
   const gb_sample_input input = {sizeof input, w->ids};
-  gb_array* nodes = ids_result(w, kRoom);
-  gb_array* sources = ids_result(w, kRoom);
-  gb_sample_output out = {sizeof out, *nodes, .sources = *sources};
-  const gb_status status = gb_sample(ctx, w->graph, &input, &options, &out);
-  nodes->rows = out.num_nodes;
-  sources->rows = out.num_edges;
+  return sample_with(w, ctx, w->graph, &input, &options);
+}
+
+/* Times are below kNodes, so ids serve as the times of seeds. */
+static gb_status sample_timed(World* w, gb_context* ctx) {
+  const gb_hop_options hops[] = {{sizeof *hops, 3, GB_SAMPLE_LAST}, {sizeof *hops, 2}};
+  const gb_sample_options options = {sizeof options, hops, COUNT(hops), .use_window = 1,
+                                     .window = kNodes / 2};
+  const gb_sample_input input = {sizeof input, w->ids, w->other_ids};
+  return sample_with(w, ctx, w->timed, &input, &options);
+}
+
+static gb_status sample_typed_and_timed(World* w, gb_context* ctx) {
+  const gb_hop_options common[] = {{sizeof *common, 2}, {sizeof *common, 1, GB_SAMPLE_LABOR}};
+  const gb_hop_options own[] = {{sizeof *own, -1}, {sizeof *own, 2, .weights = w->weights}};
+  const gb_relation_options relations[kRelations] = {
+      {sizeof *relations, own},
+      {sizeof *relations, .exclude_edge_ids = w->ids},
+      {sizeof *relations, .exclude_src = w->ids, .exclude_dst = w->other_ids}};
+  const gb_sample_options options = {sizeof options, common, COUNT(common), .relations = relations};
+  const gb_typed_seeds seeds[] = {{sizeof *seeds, w->other_ids, w->ids, 1},
+                                  {sizeof *seeds, w->ids, w->other_ids, 0}};
+  const gb_sample_input input = {sizeof input, .typed_seeds = seeds, COUNT(seeds)};
+  return sample_with(w, ctx, w->typed_and_timed, &input, &options);
+}
+
+static gb_status typed_subgraph_of(World* w, gb_context* ctx, const gb_graph* graph) {
+  const gb_array nodes[kTypes] = {w->distinct_ids, w->distinct_ids};
+  int64_t edges[kRelations];
+  gb_csc_output out = csc_result(w, kRelations * (kIds + 1) - 1);
+  return end_csc(w, &out, gb_typed_subgraph(ctx, graph, nodes, &out, edges));
+}
+
+static gb_status typed_subgraph(World* w, gb_context* ctx) {
+  return typed_subgraph_of(w, ctx, w->typed);
+}
+
+static gb_status create_typed_and_timed(World* w, gb_context* ctx) {
+  const gb_graph_options options = {sizeof options, .csc_times = w->times};
+  gb_graph* timed = NULL;
+  gb_graph* typed = NULL;
+  gb_status status = gb_graph_create(ctx, &w->indptr, &w->indices, &options, &timed);
+  if (status == GB_OK) status = create_two_types(ctx, timed, w->graph, &typed);
+  gb_graph_free(timed);
+  if (status == GB_OK) status = typed_subgraph_of(w, ctx, typed);
+  gb_graph_free(typed);
   return status;
+}
+
+static gb_status edge_times(World* w, gb_context* ctx) {
+  int32_t in_order = 0;
+  return gb_edge_times(ctx, w->graph, &w->times, NULL, ids_result(w, w->times.rows), &in_order);
+}
+
+static gb_status sort_by_time(World* w, gb_context* ctx) {
+  const gb_array* indices = ids_result(w, w->indices.rows);
+  const gb_array* edge_ids = ids_result(w, w->indices.rows);
+  return gb_sort_by_time(ctx, w->graph, &w->indices, indices, edge_ids,
+                         ids_result(w, w->indices.rows));
 }
 
 static gb_status relabel(World* w, gb_context* ctx) {
@@ -233,11 +296,13 @@ static gb_status keep_batch(World* w, gb_context* ctx, const gb_batch* batch) {
   return status;
 }
 
-static gb_status run_epoch(World* w, gb_context* ctx, gb_loader_options options) {
+static gb_status run_epoch(World* w, gb_context* ctx, const gb_graph* graph,
+                           gb_loader_options options) {
   const gb_hop_options hop = {sizeof hop, 2};
   const gb_sample_options sampling = {sizeof sampling, &hop, 1};
+  const int typed = options.num_groups > 0;
   const gb_feature features[] = {{sizeof *features, w->cached_store},
-                                 {sizeof *features, .table = w->table}};
+                                 {sizeof *features, .table = w->table, .type = typed}};
   options.struct_size = sizeof options;
   options.sampling = &sampling;
   options.features = features;
@@ -245,7 +310,8 @@ static gb_status run_epoch(World* w, gb_context* ctx, gb_loader_options options)
   options.device = w->queries.device;
   options.batch_size = kIds / 2;
   gb_loader* loader = NULL;
-  gb_status status = gb_loader_create(ctx, w->graph, &w->distinct_ids, &options, &loader);
+  gb_status status =
+      gb_loader_create(ctx, graph, typed ? NULL : &w->distinct_ids, &options, &loader);
   if (status == GB_OK) status = gb_loader_start(loader, 1, 0);
   gb_batch* batch = NULL;
   while (status == GB_OK && (status = gb_loader_next(loader, -1, &batch)) == GB_OK && batch) {
@@ -257,12 +323,29 @@ static gb_status run_epoch(World* w, gb_context* ctx, gb_loader_options options)
 }
 
 static gb_status load_nodes(World* w, gb_context* ctx) {
-  return run_epoch(w, ctx, (gb_loader_options){.induced = 1, .prefetch = 4, .threads = 4});
+  return run_epoch(w, ctx, w->graph,
+                   (gb_loader_options){.induced = 1, .prefetch = 4, .threads = 4});
 }
 
 static gb_status load_pairs(World* w, gb_context* ctx) {
   const gb_loader_options pairs = {.pair_dst = w->ids, .negatives = 1, .exclude = GB_EXCLUDE_PAIRS};
-  return run_epoch(w, ctx, pairs);
+  return run_epoch(w, ctx, w->graph, pairs);
+}
+
+static gb_status load_typed_nodes(World* w, gb_context* ctx) {
+  const gb_typed_seeds seeds = {sizeof seeds, w->distinct_ids, .type = 1};
+  const gb_loader_options options = {.induced = 1, .typed_seeds = &seeds, .num_groups = 1};
+  return run_epoch(w, ctx, w->typed, options);
+}
+
+static gb_status load_timed_pairs(World* w, gb_context* ctx) {
+  const gb_typed_pairs pairs = {sizeof pairs, w->distinct_ids, w->ids,
+                                w->other_ids, .relation = 1,   .reverse_relation = 2};
+  const gb_loader_options options = {.negatives = 0.5,
+                                     .exclude = GB_EXCLUDE_PAIRS_AND_REVERSE,
+                                     .typed_pairs = &pairs,
+                                     .num_groups = 1};
+  return run_epoch(w, ctx, w->typed_and_timed, options);
 }
 
 #define OPERATION(function, ...) \
@@ -277,6 +360,12 @@ const Operation kOperations[] = {
     OPERATION(indptr_to_coo, 1),
     OPERATION(coo_to_csc, 0),
     OPERATION(sample, 1),
+    OPERATION(sample_timed, 1),
+    OPERATION(sample_typed_and_timed, 1),
+    OPERATION(typed_subgraph, 1),
+    OPERATION(create_typed_and_timed, 0),
+    OPERATION(edge_times, 0),
+    OPERATION(sort_by_time, 0),
     OPERATION(relabel, 1),
     OPERATION(negative_sample, 1),
     OPERATION(gather, 1),
@@ -298,5 +387,7 @@ const Operation kOperations[] = {
     OPERATION(load_index, 0),
     OPERATION(load_nodes, 0),
     OPERATION(load_pairs, 0),
+    OPERATION(load_typed_nodes, 0),
+    OPERATION(load_timed_pairs, 0),
 };
 const int kOperationCount = COUNT(kOperations);

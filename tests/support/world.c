@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "graphs.h"
 #include "stores.h"
+#include "typed_graphs.h"
 #include "vectors.h"
 
 enum { kRoomBytes = 4 << 20 };
@@ -32,9 +32,30 @@ World* shared_world(Fixture* f, const World* w) {
   return made;
 }
 
+gb_status create_two_types(gb_context* ctx, const gb_graph* graph, const gb_graph* back,
+                           gb_graph** typed) {
+  const gb_node_type types[kTypes] = {{sizeof *types, "a type with a long name", kNodes},
+                                      {sizeof *types, NULL, kNodes}};
+  const gb_relation relations[kRelations] = {{sizeof *relations, NULL, graph, 0, 0},
+                                             {sizeof *relations, NULL, graph, 1, 0},
+                                             {sizeof *relations, NULL, back, 0, 1}};
+  return gb_graph_create_typed(ctx, types, kTypes, relations, kRelations, typed);
+}
+
+static void add_types_and_times(Fixture* f, World* w, HostGraph host) {
+  w->times = place_ids(f, f->backend->resident, rising_times(f, host.indptr, kNodes), GB_INT64);
+  const gb_graph_options options = {.csc_times = w->times};
+  assert_ok(try_graph(f, host, GB_INT32, GB_INT32, &options, &w->timed));
+  assert_ok(create_two_types(f->ctx, w->graph, w->graph, &w->typed));
+  defer(f, free_graph, w->typed);
+  assert_ok(create_two_types(f->ctx, w->timed, w->graph, &w->typed_and_timed));
+  defer(f, free_graph, w->typed_and_timed);
+}
+
 World* new_world(Fixture* f) {
   const gb_memory resident = f->backend->resident;
-  World w = {.graph = make_graph(f, skewed_graph(f, kNodes, 700), GB_INT64, GB_INT32)};
+  const HostGraph host = skewed_graph(f, kNodes, 700);
+  World w = {.graph = make_graph(f, host, GB_INT64, GB_INT32)};
   gb_graph_info graph = {sizeof graph};
   assert_ok(gb_graph_get_info(w.graph, &graph));
   w.indptr = graph.indptr;
@@ -62,6 +83,7 @@ World* new_world(Fixture* f) {
   w.ivf = make_index(f, rows, (gb_index_options){.kind = GB_INDEX_IVF_FLAT, .n_lists = 7});
   w.index_path = write_file(f, ".gbi", "", 0);
   assert_ok(gb_index_save(f->ctx, w.ivf, w.index_path));
+  add_types_and_times(f, &w, host);
   return shared_world(f, &w);
 }
 

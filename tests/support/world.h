@@ -11,7 +11,11 @@ struct World {
   gb_array ids, other_ids, distinct_ids, queries, segments;
   const char* rows_path;  /* the table */
   const char* index_path; /* `ivf` */
+  gb_array times;         /* by edge of `graph`, rising within each column */
   gb_graph* graph;
+  gb_graph* timed; /* `graph` with `times` */
+  gb_graph* typed; /* these two are made by create_two_types */
+  gb_graph* typed_and_timed;
   gb_store* store;
   gb_store* cached_store;
   gb_index* flat;
@@ -28,6 +32,12 @@ struct World {
   gb_array results[kMostResults];
   int result_count;
 };
+
+/* Two types of kNodes nodes. The relations are 0 -> 0 and 1 -> 0 of `graph`, and 0 -> 1 of `back`.
+ */
+enum { kTypes = 2, kRelations = 3 };
+gb_status create_two_types(gb_context* ctx, const gb_graph* graph, const gb_graph* back,
+                           gb_graph** typed);
 
 /* Room for a result. Operations shorten it to what they wrote. */
 gb_array* new_result(World* w, int64_t rows, int64_t cols, gb_dtype dtype);
