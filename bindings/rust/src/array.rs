@@ -1,6 +1,6 @@
 use crate::error::{to_i64, Error, ErrorKind, Result};
 use crate::{handle, sys, Device, OwnedBuffer};
-use std::{marker::PhantomData, sync::Arc};
+use std::{marker::PhantomData, ops::Range, sync::Arc};
 
 pub(crate) mod sealed {
     pub trait Sealed {}
@@ -113,6 +113,27 @@ pub(crate) struct Untyped<'a> {
     borrowed: PhantomData<&'a [u8]>,
 }
 
+impl Untyped<'_> {
+    /// # Safety
+    /// `raw` must describe packed rows that stay valid while `owner` lives.
+    pub unsafe fn kept_by(raw: sys::gb_array, owner: Arc<dyn Send + Sync>) -> Self {
+        Self { raw, _owner: Some(owner), borrowed: PhantomData }
+    }
+
+    pub fn is_present(&self) -> bool {
+        self.raw.dtype != sys::GB_DTYPE_NONE
+    }
+
+    /// For an argument that C takes as null if it is absent.
+    pub fn or_null(&self) -> *const sys::gb_array {
+        if self.is_present() {
+            &self.raw
+        } else {
+            std::ptr::null()
+        }
+    }
+}
+
 // SAFETY: it only reads its elements, which are `Sync`, and its owner is both.
 unsafe impl Send for Untyped<'_> {}
 // SAFETY: as above.
@@ -156,6 +177,15 @@ impl<'a, T: Element> View<'a, T> {
         &self.0.raw
     }
 
+    /// Some of its elements, as one column.
+    pub(crate) fn part(mut self, elements: Range<usize>) -> Self {
+        let raw = &mut self.0.raw;
+        assert!(elements.start <= elements.end && to_i64(elements.end) <= raw.rows * raw.cols);
+        raw.data = raw.data.cast::<T>().wrapping_add(elements.start).cast();
+        (raw.rows, raw.cols) = (to_i64(elements.len()), 1);
+        self
+    }
+
     pub(crate) fn owning(buffer: impl OwnedBuffer<Element = T>) -> Self {
         let owner = Arc::new(buffer);
         // SAFETY: a shared buffer neither changes nor moves its elements.
@@ -165,7 +195,7 @@ impl<'a, T: Element> View<'a, T> {
     /// # Safety
     /// `raw` must describe packed `T`s that stay valid and unchanged while `owner` lives.
     pub(crate) unsafe fn kept_by(raw: sys::gb_array, owner: Arc<dyn Send + Sync>) -> Self {
-        Self(Untyped { raw, _owner: Some(owner), borrowed: PhantomData }, PhantomData)
+        Self(Untyped::kept_by(raw, owner), PhantomData)
     }
 }
 

@@ -1,9 +1,10 @@
-use crate::array::{sealed::Sealed, vector};
+use crate::array::{sealed::Sealed, vector, Untyped};
 use crate::error::{to_i64, Result};
 use crate::handle::Handle;
 use crate::{sys, Context, Device, Element, View, ViewMut};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 /// Memory that stays where it is when its owner moves: a `Vec`, or a pinned or device buffer.
 pub trait OwnedBuffer: Send + Sync + 'static + Sealed {
@@ -37,6 +38,39 @@ impl<T: Element> Allocation<T> {
             let raw = vector::<T>(sys::gb_buffer_data(handle.pointer).cast(), len, device);
             Ok(Self { _handle: handle, raw, elements: PhantomData })
         }
+    }
+}
+
+/// Where a graph's new arrays go.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement(sys::gb_memory, Device);
+
+impl Placement {
+    /// On that device, and within the context's reach. Asking the driver whether an array is pinned
+    /// would start CUDA, which a CPU context must not.
+    pub fn new(ctx: &Context, device: sys::gb_device) -> Self {
+        match (Device::from_code(device), ctx.device()) {
+            (Device::Cpu, Device::Cpu) => Self(sys::GB_MEMORY_HOST, Device::Cpu),
+            (Device::Cpu, _) => Self(sys::GB_MEMORY_PINNED, Device::Cpu),
+            (gpu, _) => Self(sys::GB_MEMORY_DEVICE, gpu),
+        }
+    }
+
+    /// `len` of `i32` if that is the dtype, and otherwise of `i64`.
+    ///
+    /// # Safety
+    /// They must be written before they are read, and not after.
+    pub unsafe fn ids(self, dtype: sys::gb_dtype, len: usize) -> Result<Untyped<'static>> {
+        if dtype == sys::GB_INT32 {
+            self.vector::<i32>(len)
+        } else {
+            self.vector::<i64>(len)
+        }
+    }
+
+    unsafe fn vector<T: Element>(self, len: usize) -> Result<Untyped<'static>> {
+        let allocation = Arc::new(Allocation::<T>::new(self.0, self.1, len)?);
+        Ok(Untyped::kept_by(allocation.raw, allocation))
     }
 }
 

@@ -21,6 +21,10 @@ impl Device {
             Self::Cuda(number) => sys::GB_DEVICE_CUDA + i32::from(number),
         }
     }
+
+    pub(crate) fn from_code(code: sys::gb_device) -> Self {
+        u16::try_from(code - sys::GB_DEVICE_CUDA).map_or(Self::Cpu, Self::Cuda)
+    }
 }
 
 /// The number of usable GPUs, or an error that says why there is none.

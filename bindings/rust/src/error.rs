@@ -67,6 +67,10 @@ impl Error {
         self.needed
     }
 
+    pub(crate) fn naming(self, name: &str) -> Self {
+        Self { message: format!("{name}: {}", self.message), ..self }
+    }
+
     pub(crate) fn needing(self, edges: i64) -> Self {
         let needed = (self.kind == ErrorKind::Capacity && edges > 0).then_some(edges as usize);
         Self { needed, ..self }
@@ -99,6 +103,16 @@ fn function_failure(status: sys::gb_status) -> Option<Error> {
     let slot = usize::try_from(status.checked_sub(FIRST_FUNCTION_STATUS)?).ok()?;
     let failures = FUNCTION_FAILURES.lock().unwrap_or_else(PoisonError::into_inner);
     Some(Error::new(ErrorKind::Function, failures.1.get(slot)?))
+}
+
+/// For what C cannot check, such as the length of an array that it is only pointed to.
+pub(crate) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
+    holds.then_some(()).ok_or_else(|| Error::new(ErrorKind::Argument, message()))
+}
+
+/// `what` is plural, as in "types".
+pub(crate) fn require_below(number: usize, count: usize, what: &str) -> Result<()> {
+    require(number < count, || format!("number {number} is outside the {count} {what}"))
 }
 
 pub(crate) fn check(status: sys::gb_status) -> Result<()> {

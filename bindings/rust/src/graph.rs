@@ -1,7 +1,7 @@
 use crate::array::{provide, reshaped, trim, zeros, Untyped};
 use crate::error::{check, to_i32, to_i64, Result};
 use crate::handle::Handle;
-use crate::{sys, Context, Element, Id, View, ViewMut};
+use crate::{gather, sys, Context, Element, Id, View, ViewMut};
 use std::marker::PhantomData;
 
 /// A CSC result on the host.
@@ -93,7 +93,10 @@ impl<'a> CscOutput<'a> {
 /// The optional parts of a [`Graph`].
 #[derive(Clone, Default)]
 pub struct GraphOptions<'a> {
-    edge_ids: Untyped<'a>,
+    pub(crate) edge_ids: Untyped<'a>,
+    pub(crate) csc_times: Untyped<'a>,
+    pub(crate) node_times: Untyped<'a>,
+    bipartite: bool,
     num_src: Option<usize>,
     unchecked: bool,
     max_pinned_threads: usize,
@@ -108,6 +111,23 @@ impl<'a> GraphOptions<'a> {
     /// The number of sources, if it is not the number of columns.
     pub fn num_src(self, count: usize) -> Self {
         Self { num_src: Some(count), ..self }
+    }
+
+    /// Sources and destinations are different nodes, also if they are equally many. Such a graph
+    /// takes one hop, and has no subgraphs and no loader.
+    pub fn bipartite(self, bipartite: bool) -> Self {
+        Self { bipartite, ..self }
+    }
+
+    /// Each edge's time, in CSC order, for columns in which it never falls. For other columns, use
+    /// [`Graph::with_time`].
+    pub fn csc_times<T: Id>(self, times: impl Into<View<'a, T>>) -> Self {
+        Self { csc_times: times.into().0, ..self }
+    }
+
+    /// Beside `csc_times`: each node's default time as a seed, before which it is no negative.
+    pub fn node_times<T: Id>(self, times: impl Into<View<'a, T>>) -> Self {
+        Self { node_times: times.into().0, ..self }
     }
 
     /// `false` skips the O(edges) check. Values are still checked where they are used as addresses.
@@ -136,8 +156,9 @@ impl<'a> GraphOptions<'a> {
 pub struct Graph<'a> {
     pub(crate) handle: Handle<sys::gb_graph>,
     info: sys::gb_graph_info,
-    options: GraphOptions<'a>,
-    _arrays: [Untyped<'a>; 2],
+    pub(crate) options: GraphOptions<'a>,
+    pub(crate) indptr: Untyped<'a>,
+    pub(crate) indices: Untyped<'a>,
 }
 
 // SAFETY: a graph never changes, and many threads may read one at once.
@@ -162,21 +183,32 @@ impl<'a> Graph<'a> {
         indices: impl Into<View<'a, I>>,
         options: GraphOptions<'a>,
     ) -> Result<Self> {
-        let arrays = [indptr.into().0, indices.into().0];
+        Self::create(ctx, indptr.into().0, indices.into().0, options)
+    }
+
+    pub(crate) fn create(
+        ctx: &mut Context,
+        indptr: Untyped<'a>,
+        indices: Untyped<'a>,
+        options: GraphOptions<'a>,
+    ) -> Result<Self> {
         let raw = sys::gb_graph_options {
             edge_ids: options.edge_ids.raw,
             num_src: options.num_src.map_or(0, |count| if count == 0 { -1 } else { to_i64(count) }),
             validate: if options.unchecked { sys::GB_NO } else { sys::GB_YES },
+            csc_times: options.csc_times.raw,
+            node_times: options.node_times.raw,
+            bipartite: options.bipartite.into(),
             ..Default::default()
         };
         // SAFETY: the graph keeps the views that its handle borrows.
         let handle = unsafe {
             Handle::new(sys::gb_graph_free, |made| {
-                sys::gb_graph_create(ctx.as_raw(), &arrays[0].raw, &arrays[1].raw, &raw, made)
+                sys::gb_graph_create(ctx.as_raw(), &indptr.raw, &indices.raw, &raw, made)
             })
         }?;
         let info = handle.describe(sys::gb_graph_get_info)?;
-        Ok(Self { handle, info, options, _arrays: arrays })
+        Ok(Self { handle, info, options, indptr, indices })
     }
 
     /// The square graph of the edges `src[e] -> dst[e]`, in host memory. Edge ids are the positions e.
@@ -186,10 +218,29 @@ impl<'a> Graph<'a> {
         dst: impl Into<View<'e, I>>,
         nodes: usize,
     ) -> Result<Self> {
-        let (src, dst) = (src.into(), dst.into());
-        let sort = |out: CscOutput<'_>| coo_to_csc(ctx, &src, &dst, (nodes, nodes), out);
-        let csc = Csc::collect(nodes, true, sort)?;
-        let options = GraphOptions::default().edge_ids(csc.edge_ids).validate(false);
+        Self::from_coo(ctx, src.into(), dst.into(), (nodes, nodes), false)
+    }
+
+    /// As [`Graph::from_edges`], for two sets of nodes. `nodes` counts the sources and the destinations.
+    pub fn from_bipartite_edges<'e, I: Id>(
+        ctx: &mut Context,
+        src: impl Into<View<'e, I>>,
+        dst: impl Into<View<'e, I>>,
+        nodes: (usize, usize),
+    ) -> Result<Self> {
+        Self::from_coo(ctx, src.into(), dst.into(), nodes, true)
+    }
+
+    fn from_coo<I: Id>(
+        ctx: &mut Context,
+        src: View<'_, I>,
+        dst: View<'_, I>,
+        nodes: (usize, usize),
+        bipartite: bool,
+    ) -> Result<Self> {
+        let csc = Csc::collect(nodes.1, true, |out| coo_to_csc(ctx, &src, &dst, nodes, out))?;
+        let sides = GraphOptions::default().num_src(nodes.0).bipartite(bipartite);
+        let options = sides.edge_ids(csc.edge_ids).validate(false);
         Self::with_options(&mut Context::new(crate::Device::Cpu)?, csc.indptr, csc.indices, options)
     }
 
@@ -206,6 +257,34 @@ impl<'a> Graph<'a> {
     /// Its edges.
     pub fn num_edges(&self) -> usize {
         self.info.num_edges as usize
+    }
+
+    /// Whether its sources and destinations are different nodes, as given or by their numbers.
+    pub fn is_bipartite(&self) -> bool {
+        self.info.bipartite != 0
+    }
+
+    /// Whether its edges have times.
+    pub fn is_timed(&self) -> bool {
+        self.info.timed != 0
+    }
+
+    /// Puts `values`, which has a row for each edge id, in CSC order, as weights need to be. On a GPU
+    /// they must be in a pinned or device buffer.
+    pub fn in_csc_order<'v, T: Element>(
+        &self,
+        ctx: &mut Context,
+        values: impl Into<View<'v, T>>,
+    ) -> Result<Vec<T>> {
+        let (values, ids) = (values.into(), self.options.edge_ids.raw);
+        // SAFETY: the graph keeps its ids, which have that type.
+        unsafe {
+            match ids.dtype {
+                sys::GB_INT32 => gather(ctx, values, View::<i32>::from_raw(ids)),
+                sys::GB_INT64 => gather(ctx, values, View::<i64>::from_raw(ids)),
+                _ => gather(ctx, values, (0..self.info.num_edges).collect::<Vec<_>>()),
+            }
+        }
     }
 
     /// The columns of `nodes`, in that order and with repeats.

@@ -1,9 +1,12 @@
 use crate::array::Untyped;
-use crate::error::{check, to_i32, to_i64, Error, ErrorKind, Result};
-use crate::handle::{self, Handle};
+use crate::batch::BatchShape;
+use crate::error::{check, to_i32, to_i64, Result};
+use crate::handle::Handle;
+use crate::layout::Schema;
 use crate::store::settings;
-use crate::{sys, Context, Device, Element, Graph, Id, SampleOptions, Store, View};
-use std::{ffi::CStr, os::raw::c_void, ptr, sync::Arc};
+use crate::{sys, Batch, Context, Device, Element, Graph, Id, SampleOptions, Store, View};
+use crate::{TypedGraph, TypedPairs, TypedSeeds};
+use std::{ffi::CStr, ptr, sync::Arc};
 
 /// Rows to fetch for each batch.
 #[derive(Clone)]
@@ -11,22 +14,38 @@ pub struct Feature {
     store: Option<Arc<Store>>,
     table: Untyped<'static>,
     per_edge: bool,
+    node_type: usize,
+    relation: usize,
 }
 
 impl Feature {
     /// From a store, by node.
     pub fn store(store: impl Into<Arc<Store>>) -> Self {
-        Self { store: Some(store.into()), table: Untyped::default(), per_edge: false }
+        Self::new(Some(store.into()), Untyped::default())
     }
 
     /// From memory, by node.
     pub fn table<T: Element>(table: impl Into<View<'static, T>>) -> Self {
-        Self { store: None, table: table.into().0, per_edge: false }
+        Self::new(None, table.into().0)
     }
 
     /// By edge id instead.
     pub fn per_edge(self) -> Self {
         Self { per_edge: true, ..self }
+    }
+
+    /// In a typed graph: by the nodes of this type, which is 0 by default.
+    pub fn of_type(self, node_type: usize) -> Self {
+        Self { node_type, ..self }
+    }
+
+    /// In a typed graph: by the edge ids of this relation.
+    pub fn of_relation(self, relation: usize) -> Self {
+        Self { relation, ..self.per_edge() }
+    }
+
+    fn new(store: Option<Arc<Store>>, table: Untyped<'static>) -> Self {
+        Self { store, table, per_edge: false, node_type: 0, relation: 0 }
     }
 
     fn raw(&self) -> sys::gb_feature {
@@ -35,6 +54,8 @@ impl Feature {
             store,
             table: self.table.raw,
             per_edge: self.per_edge.into(),
+            r#type: to_i32(self.node_type),
+            relation: to_i32(self.relation),
             ..Default::default()
         }
     }
@@ -59,6 +80,7 @@ pub struct LoaderOptions {
     sampling: SampleOptions<'static>,
     features: Vec<Feature>,
     pair_dst: Untyped<'static>,
+    times: Untyped<'static>,
 }
 
 // SAFETY: the pointers in `raw` are null until a call copies the struct.
@@ -81,6 +103,12 @@ impl LoaderOptions {
     /// Makes the seeds the pairs `seeds[i] -> destinations[i]`.
     pub fn pairs_to<I: Id>(self, destinations: impl Into<View<'static, I>>) -> Self {
         Self { pair_dst: destinations.into().0, ..self }
+    }
+
+    /// For a timed graph without types: one for each seed or pair. Seeds default to their nodes' times.
+    /// A pair's time also holds for its negatives, which are drawn among the nodes that exist by then.
+    pub fn times<T: Id>(self, times: impl Into<View<'static, T>>) -> Self {
+        Self { times: times.into().0, ..self }
     }
 
     settings! {
@@ -111,9 +139,17 @@ impl LoaderOptions {
         negatives_keep_sources: bool => negatives_keep_sources.into(),
         /// Draws a negative again if it is an edge; on by default.
         reject_edges: bool => if reject_edges { sys::GB_YES } else { sys::GB_NO },
+        /// Draws a negative again if both its ends are one node.
+        reject_loops: bool => reject_loops.into(),
         /// Hides a batch's own edges from it.
         exclude: Exclusion => exclude as i32,
     }
+}
+
+enum Inputs<'a> {
+    Plain(&'a sys::gb_array),
+    Seeds(Vec<sys::gb_typed_seeds>),
+    Pairs(Vec<sys::gb_typed_pairs>),
 }
 
 /// An iterator over one epoch's minibatches, which it makes ahead on threads of its own.
@@ -122,7 +158,8 @@ impl LoaderOptions {
 /// that they read.
 pub struct Loader {
     handle: Handle<sys::gb_loader>, // dropped first, which stops the threads
-    _graph: Arc<Graph<'static>>,
+    shape: BatchShape,
+    _graph: Arc<dyn Send + Sync>,
     _options: LoaderOptions,
 }
 
@@ -138,29 +175,99 @@ impl Loader {
         options: LoaderOptions,
     ) -> Result<Self> {
         let (graph, seeds) = (graph.into(), seeds.into());
+        // SAFETY: the view is valid for the call, and this graph has no types.
+        unsafe {
+            Self::create(
+                ctx,
+                &graph.handle,
+                graph.clone(),
+                Schema::Plain,
+                Inputs::Plain(seeds.raw()),
+                options,
+            )
+        }
+    }
+
+    /// As [`Loader::new`]. Each element of `seeds` is a group of another type, and batches mix them.
+    pub fn from_typed_seeds(
+        ctx: &mut Context,
+        graph: impl Into<Arc<TypedGraph<'static>>>,
+        seeds: &[TypedSeeds<'_>],
+        options: LoaderOptions,
+    ) -> Result<Self> {
+        let (graph, groups) = (graph.into(), seeds.iter().map(TypedSeeds::raw).collect());
+        // SAFETY: the groups' views are valid for the call.
+        unsafe {
+            Self::create(
+                ctx,
+                &graph.handle,
+                graph.clone(),
+                graph.schema(),
+                Inputs::Seeds(groups),
+                options,
+            )
+        }
+    }
+
+    /// As [`Loader::new`]. Each element of `pairs` is a group of another relation, and batches mix them.
+    pub fn from_typed_pairs(
+        ctx: &mut Context,
+        graph: impl Into<Arc<TypedGraph<'static>>>,
+        pairs: &[TypedPairs<'_>],
+        options: LoaderOptions,
+    ) -> Result<Self> {
+        let (graph, groups) = (graph.into(), pairs.iter().map(TypedPairs::raw).collect());
+        // SAFETY: the groups' views are valid for the call.
+        unsafe {
+            Self::create(
+                ctx,
+                &graph.handle,
+                graph.clone(),
+                graph.schema(),
+                Inputs::Pairs(groups),
+                options,
+            )
+        }
+    }
+
+    /// # Safety
+    /// `owner` must keep `graph` and its arrays, `schema` must be that of `graph`, and the arrays of
+    /// `inputs` must be valid. C copies those and the options, and the loader keeps all the rest.
+    unsafe fn create(
+        ctx: &mut Context,
+        graph: &Handle<sys::gb_graph>,
+        owner: Arc<dyn Send + Sync>,
+        schema: Schema,
+        inputs: Inputs<'_>,
+        options: LoaderOptions,
+    ) -> Result<Self> {
         let features: Vec<_> = options.features.iter().map(Feature::raw).collect();
-        let handle = options.sampling.with_raw(|sampling| {
-            let raw = sys::gb_loader_options {
-                sampling,
-                features: features.as_ptr(),
-                num_features: to_i32(features.len()),
-                pair_dst: options.pair_dst.raw,
-                ..options.raw
-            };
-            // SAFETY: it copies the seeds and the options, and the loader keeps all that it borrows.
-            unsafe {
-                Handle::new(sys::gb_loader_free, |made| {
-                    sys::gb_loader_create(
-                        ctx.as_raw(),
-                        graph.handle.pointer,
-                        seeds.raw(),
-                        &raw,
-                        made,
-                    )
-                })
+        let mut raw = sys::gb_loader_options {
+            features: features.as_ptr(),
+            num_features: to_i32(features.len()),
+            pair_dst: options.pair_dst.raw,
+            times: options.times.raw,
+            ..options.raw
+        };
+        let mut seeds = ptr::null();
+        match &inputs {
+            Inputs::Plain(nodes) => seeds = *nodes,
+            Inputs::Seeds(all) => {
+                (raw.typed_seeds, raw.num_groups) = (all.as_ptr(), to_i32(all.len()))
             }
+            Inputs::Pairs(all) => {
+                (raw.typed_pairs, raw.num_groups) = (all.as_ptr(), to_i32(all.len()))
+            }
+        }
+        let handle = options.sampling.with_raw(&schema, |sampling| {
+            raw.sampling = sampling;
+            Handle::new(sys::gb_loader_free, |made| {
+                sys::gb_loader_create(ctx.as_raw(), graph.pointer, seeds, &raw, made)
+            })
         })?;
-        let mut loader = Self { handle, _graph: graph, _options: options };
+        let groups = if seeds.is_null() { raw.num_groups as usize } else { 1 };
+        let shape = BatchShape { schema, blocks: options.sampling.blocks, groups };
+        let mut loader = Self { handle, shape, _graph: owner, _options: options };
         loader.start(0, 0)?;
         Ok(loader)
     }
@@ -203,7 +310,8 @@ impl Loader {
         if handle.pointer.is_null() {
             return Ok(None);
         }
-        Ok(Some(Batch { info: handle.describe(sys::gb_batch_get_info)?, handle }))
+        // SAFETY: the batch is this loader's.
+        unsafe { Batch::new(handle, &self.shape) }.map(Some)
     }
 }
 
@@ -213,115 +321,5 @@ impl Iterator for Loader {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_batch().transpose()
-    }
-}
-
-/// One minibatch on the loader's device. It stays valid after its loader is dropped.
-pub struct Batch {
-    handle: Handle<sys::gb_batch>,
-    info: sys::gb_batch_info,
-}
-
-// SAFETY: a lent batch never changes, and any thread may release it.
-unsafe impl Send for Batch {}
-// SAFETY: as above.
-unsafe impl Sync for Batch {}
-
-/// The memory of one array of a batch.
-struct Part {
-    _handle: Handle<sys::gb_batch_part>,
-}
-
-// SAFETY: it can only be released, which any thread may do.
-unsafe impl Send for Part {}
-// SAFETY: as above.
-unsafe impl Sync for Part {}
-
-macro_rules! id_arrays {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        pub fn $name(&self) -> Result<View<'_, i64>> {
-            self.typed(stringify!($name), Some(&self.info.$name))
-        }
-    )*};
-}
-
-impl Batch {
-    fn typed<T: Element>(&self, name: &str, array: Option<&sys::gb_array>) -> Result<View<'_, T>> {
-        match array.filter(|array| array.dtype == T::DTYPE) {
-            // SAFETY: the batch's arrays are packed, and valid until it is released.
-            Some(array) => Ok(unsafe { View::from_raw(*array) }),
-            None => {
-                let message = format!("the batch has no {name} of {}", std::any::type_name::<T>());
-                Err(Error::new(ErrorKind::Argument, message))
-            }
-        }
-    }
-
-    /// Its epoch, and its number within that.
-    pub fn position(&self) -> (usize, usize) {
-        (self.info.epoch as usize, self.info.number as usize)
-    }
-
-    /// The seeds, then the other nodes, in the type of the graph's indices.
-    pub fn nodes<I: Id>(&self) -> Result<View<'_, I>> {
-        self.typed("nodes", Some(&self.info.nodes))
-    }
-
-    id_arrays! {
-        /// Each seed's or pair's position among the loader's.
-        input_ids,
-        /// Two rows of places in `nodes`: sources, then destinations.
-        edges,
-        /// Each edge's id.
-        edge_ids,
-        /// As [`Sample::indptr`](crate::Sample::indptr).
-        indptr,
-        /// Each node's seed, in a disjoint sample.
-        trees,
-        /// For pairs: two rows of places in `nodes`, with the negatives last.
-        pairs,
-    }
-
-    /// The rows of the loader's feature with this number.
-    pub fn feature<T: Element>(&self, number: usize) -> Result<View<'_, T>> {
-        // SAFETY: the batch owns that many descriptions.
-        let features = unsafe { handle::slice(self.info.features, self.info.num_features.into()) };
-        self.typed("such feature", features.get(number))
-    }
-
-    /// Keeps the rows of one feature without a copy, and gives the rest of the batch back.
-    pub fn into_feature<T: Element>(self, number: usize) -> Result<View<'static, T>> {
-        unsafe extern "C" fn release(part: *mut sys::gb_batch_part) {
-            sys::gb_batch_part_release(part, ptr::null_mut());
-        }
-        let raw = *self.feature::<T>(number)?.raw();
-        // SAFETY: the part owns the array's memory, and no view of the batch outlives this call.
-        unsafe {
-            let part =
-                Handle::new(release, |made| sys::gb_batch_detach(self.handle.pointer, &raw, made))?;
-            Ok(View::kept_by(raw, Arc::new(Part { _handle: part })))
-        }
-    }
-
-    /// The seeds and each hop's new nodes; and each hop's edges, unless they are induced.
-    pub fn per_hop(&self) -> (&[i64], &[i64]) {
-        let (hops, edges) = (i64::from(self.info.num_hops), self.info.edges_per_hop);
-        // SAFETY: the batch owns that many counts.
-        unsafe {
-            (
-                handle::slice(self.info.nodes_per_hop, hops + 1),
-                handle::slice(edges, if edges.is_null() { 0 } else { hops }),
-            )
-        }
-    }
-
-    /// Drops it, but lets its memory be reused only after the work now queued on `stream`. A plain
-    /// drop does the same for the default stream.
-    ///
-    /// # Safety
-    /// `stream` must be a live `cudaStream_t` on the batch's GPU.
-    pub unsafe fn release_after(mut self, stream: *mut c_void) {
-        sys::gb_batch_release(std::mem::replace(&mut self.handle.pointer, ptr::null_mut()), stream);
     }
 }

@@ -49,6 +49,7 @@ impl<T: CType, const N: usize> CType for [T; N] {
 }
 
 pub fn field<S, F: CType>(owner: &str, name: &str, whole: &S, part: &F) -> String {
+    let name = name.trim_start_matches("r#");
     let offset = part as *const F as usize - whole as *const S as usize;
     let same_type = has_type(&format!("(({owner}*)0)->{name}"), &F::spell());
     format!("offsetof({owner}, {name}) == {offset} && {same_type}")

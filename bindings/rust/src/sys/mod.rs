@@ -54,7 +54,7 @@ constants! {
     GB_ENGINE_AUTO = 0, GB_ENGINE_IO_URING = 1, GB_ENGINE_PREAD = 2, GB_ENGINE_MMAP = 3,
     GB_METRIC_L2 = 0, GB_METRIC_IP = 1, GB_METRIC_COSINE = 2,
     GB_INDEX_FLAT = 0, GB_INDEX_IVF_FLAT = 1,
-    GB_SAMPLE_UNIFORM = 0, GB_SAMPLE_LABOR = 1,
+    GB_SAMPLE_UNIFORM = 0, GB_SAMPLE_LABOR = 1, GB_SAMPLE_LAST = 2,
     GB_LAYOUT_FRONTIER = 0, GB_LAYOUT_BLOCKS = 1,
     GB_EXCLUDE_NONE = 0, GB_EXCLUDE_PAIRS = 1, GB_EXCLUDE_PAIRS_AND_REVERSE = 2,
     GB_STAGE_SAMPLE = 0, GB_STAGE_FETCH = 1, GB_STAGE_CONSUME = 2,
@@ -79,10 +79,16 @@ structs! {
 
     gb_graph_options {
         struct_size: u64, edge_ids: gb_array, num_src: i64, validate: gb_choice, reserved: i32,
+        csc_times: gb_array, node_times: gb_array, bipartite: i32, reserved_2: i32,
     }
     gb_graph_info {
         struct_size: u64, num_src: i64, num_dst: i64, num_edges: i64, indptr: gb_array,
-        indices: gb_array, edge_ids: gb_array,
+        indices: gb_array, edge_ids: gb_array, csc_times: gb_array, node_times: gb_array,
+        bipartite: i32, num_types: i32, num_relations: i32, timed: i32,
+    }
+    gb_node_type { struct_size: u64, name: *const c_char, num_nodes: i64, times: gb_array, }
+    gb_relation {
+        struct_size: u64, name: *const c_char, graph: *const gb_graph, src_type: i32, dst_type: i32,
     }
     gb_csc_output {
         struct_size: u64, indptr: gb_array, indices: gb_array, edge_ids: gb_array, num_edges: i64,
@@ -134,24 +140,40 @@ structs! {
     gb_hop_options {
         struct_size: u64, fanout: i64, method: gb_sample_method, replace: i32, weights: gb_array,
     }
+    gb_relation_options {
+        struct_size: u64, hops: *const gb_hop_options, exclude_edge_ids: gb_array,
+        exclude_src: gb_array, exclude_dst: gb_array,
+    }
     gb_sample_options {
         struct_size: u64, hops: *const gb_hop_options, num_hops: i32, layout: gb_sample_layout,
         seed: u64, disjoint: i32, reserved: i32, exclude_edge_ids: gb_array, exclude_src: gb_array,
-        exclude_dst: gb_array,
+        exclude_dst: gb_array, relations: *const gb_relation_options, strict: i32, use_window: i32,
+        window: i64,
     }
-    gb_sample_input { struct_size: u64, seeds: gb_array, }
+    gb_typed_seeds { struct_size: u64, nodes: gb_array, times: gb_array, r#type: i32, reserved: i32, }
+    gb_sample_input {
+        struct_size: u64, seeds: gb_array, times: gb_array, typed_seeds: *const gb_typed_seeds,
+        num_typed_seeds: i32, reserved: i32,
+    }
     gb_sample_output {
         struct_size: u64, nodes: gb_array, trees: gb_array, sources: gb_array,
         destinations: gb_array, edge_ids: gb_array, indptr: gb_array, nodes_per_hop: *mut i64,
         edges_per_hop: *mut i64, num_nodes: i64, num_edges: i64, num_offsets: i64,
-        allocate: Allocate<gb_sample_output>, allocate_data: *mut c_void,
+        allocate: Allocate<gb_sample_output>, allocate_data: *mut c_void, edges: gb_array,
     }
     gb_negative_options {
         struct_size: u64, seed: u64, sources: gb_array, reject_edges: gb_choice, reserved: i32,
+        reject_loops: i32, reserved_2: i32,
     }
 
     gb_feature {
         struct_size: u64, store: *const gb_store, table: gb_array, per_edge: i32, reserved: i32,
+        r#type: i32, relation: i32,
+    }
+    gb_typed_pairs {
+        struct_size: u64, src: gb_array, dst: gb_array, times: gb_array,
+        negative_src_weights: gb_array, negative_dst_weights: gb_array, relation: i32,
+        reverse_relation: i32,
     }
     gb_loader_options {
         struct_size: u64, sampling: *const gb_sample_options, features: *const gb_feature,
@@ -159,13 +181,16 @@ structs! {
         rank: i32, world_size: i32, prefetch: i32, induced: i32, pair_dst: gb_array,
         negatives: f64, negatives_keep_sources: i32, reject_edges: gb_choice,
         exclude: gb_exclusion, threads: i32, negative_src_weights: gb_array,
-        negative_dst_weights: gb_array, pinned_for: gb_device, any_stream: i32,
+        negative_dst_weights: gb_array, pinned_for: gb_device, any_stream: i32, times: gb_array,
+        typed_seeds: *const gb_typed_seeds, typed_pairs: *const gb_typed_pairs, num_groups: i32,
+        reject_loops: i32,
     }
     gb_batch_info {
         struct_size: u64, epoch: i64, number: i64, input_ids: gb_array, nodes: gb_array,
         trees: gb_array, edges: gb_array, edge_ids: gb_array, indptr: gb_array, pairs: gb_array,
         nodes_per_hop: *const i64, edges_per_hop: *const i64, features: *const gb_array,
-        num_hops: i32, num_features: i32,
+        num_hops: i32, num_features: i32, times: gb_array, edges_per_relation: *const i64,
+        inputs_per_group: *const i64, pairs_per_group: *const i64,
     }
     gb_loader_stats {
         struct_size: u64, batches_per_epoch: i64, batches: i64, bytes: i64, sample_seconds: f64,
@@ -218,6 +243,16 @@ functions! {
         out: *const gb_array) -> gb_status;
     fn gb_coo_to_csc(ctx: *mut gb_context, src: *const gb_array, dst: *const gb_array,
         num_src: i64, num_dst: i64, out: *mut gb_csc_output) -> gb_status;
+
+    fn gb_graph_create_typed(ctx: *mut gb_context, types: *const gb_node_type, num_types: i32,
+        relations: *const gb_relation, num_relations: i32, graph: *mut *mut gb_graph) -> gb_status;
+    fn gb_typed_subgraph(ctx: *mut gb_context, graph: *const gb_graph, nodes: *const gb_array,
+        out: *mut gb_csc_output, edges_per_relation: *mut i64) -> gb_status;
+    fn gb_edge_times(ctx: *mut gb_context, graph: *const gb_graph, edge_times: *const gb_array,
+        src_times: *const gb_array, csc_times: *const gb_array, in_order: *mut i32) -> gb_status;
+    fn gb_sort_by_time(ctx: *mut gb_context, graph: *const gb_graph, csc_times: *const gb_array,
+        sorted_indices: *const gb_array, sorted_edge_ids: *const gb_array,
+        sorted_times: *const gb_array) -> gb_status;
 
     fn gb_gather(ctx: *mut gb_context, table: *const gb_array, ids: *const gb_array,
         out: *const gb_array) -> gb_status;
