@@ -421,6 +421,40 @@ static void a_damaged_relation_is_named(Fixture* f) {
   }
 }
 
+/* A GPU goes on after a fault, with node 0 in place of the bad one. This type has no node 0. */
+static void a_seed_of_a_type_without_nodes_is_out_of_range(Fixture* f) {
+  HostType types[] = {{"paper", 4}, {"author", 0}};
+  const HostRelation cites = bibliography(f).relations[kCites];
+  const gb_typed_seeds authors = typed_seeds(f, kAuthor, LIST(1));
+  const gb_sample_input input = {sizeof input, .typed_seeds = &authors, 1};
+  for (int place = 0; place < 3; ++place) {
+    HostRelation relations[] = {cites, cites, cites};
+    relations[place] = (HostRelation){"rev_writes", kPaper, kAuthor, {new_list(f, 1)}};
+    const gb_graph* graph = make_typed_graph(f, (HostTypedGraph){types, 2, relations, 3}, GB_INT64);
+    assert_fails(gb_sample(f->ctx, graph, &input, &kTwoHops, &room_for(f, 9, 9)->out), GB_ERR_RANGE,
+                 "type author: seeds[0] = 1");
+  }
+}
+
+/* Likewise for a bad source, which the next hop would expand. */
+static void a_source_of_a_type_without_nodes_is_out_of_range(Fixture* f) {
+  const gb_graph_options no_sources = {.num_src = -1, .validate = GB_NO};
+  const gb_graph_options two_sources = {.num_src = 2};
+  gb_graph* writes = NULL;
+  gb_graph* rev_writes = NULL;
+  assert_ok(
+      try_graph(f, (HostGraph){LIST(0, 1, 1), LIST(0)}, GB_INT64, GB_INT64, &no_sources, &writes));
+  assert_ok(try_graph(f, (HostGraph){LIST(0)}, GB_INT64, GB_INT64, &two_sources, &rev_writes));
+  const gb_node_type types[] = {{sizeof *types, "paper", 2}, {sizeof *types, "author", 0}};
+  const gb_relation relations[] = {{sizeof *relations, "rev_writes", rev_writes, kPaper, kAuthor},
+                                   {sizeof *relations, "writes", writes, kAuthor, kPaper}};
+  gb_graph* graph = NULL;
+  assert_ok(gb_graph_create_typed(f->ctx, types, 2, relations, 2, &graph));
+  defer(f, free_graph, graph);
+  assert_fails(sample_papers(f, graph, &kTwoHops, &room_for(f, 9, 9)->out), GB_ERR_RANGE,
+               "relation writes: indices[0] = 0");
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(types_and_relations_lie_end_to_end),
@@ -438,6 +472,8 @@ int main(void) {
       TEST(bad_seeds_and_options_are_refused_by_name),
       TEST(a_plain_graph_refuses_typed_seeds),
       TEST(a_damaged_relation_is_named),
+      TEST(a_seed_of_a_type_without_nodes_is_out_of_range),
+      TEST(a_source_of_a_type_without_nodes_is_out_of_range),
   };
   return run_on_backends(tests, COUNT(tests));
 }

@@ -82,12 +82,13 @@ static void add_seeds(Fixture* f, Draw* d) {
   d->seeds[1] = typed_seeds(f, 0, nodes);
   d->input = (gb_sample_input){sizeof d->input, .typed_seeds = d->seeds + (others == 0),
                                others > 0 ? 2 : 1};
-  if (!(d->way & kTimed)) return;
-  d->host.types[0].times.at[7] = kTimeLimit - 1;
-  d->tree_times = random_list(f, others + nodes.count, kTimeLimit);
-  d->seeds[0].times = *request(f, (List){d->tree_times.at, others}, GB_INT32);
-  for (int64_t i = 0; i < nodes.count; ++i)
-    d->tree_times.at[others + i] = d->host.types[0].times.at[nodes.at[i]];
+  int64_t* node_times = d->host.types[0].times.at;
+  if (node_times == NULL) return;
+  node_times[7] = kTimeLimit - 1; /* so that it sees most of its edges */
+  const List times = random_list(f, others + nodes.count, kTimeLimit);
+  d->seeds[0].times = *request(f, (List){times.at, others}, GB_INT32);
+  for (int64_t i = 0; i < nodes.count; ++i) times.at[others + i] = node_times[nodes.at[i]];
+  d->tree_times = times;
 }
 
 static void drop_the_type(Fixture* f, Draw* d, gb_dtype dtype) {
@@ -226,13 +227,51 @@ static void one_relation_draws_the_same(Fixture* f) {
                                 kPlain | kTimed | kLast | kExclude | kStrictWindow));
 }
 
+/* Ten seeds could reach all nodes, and each would then be a unit in each of 200 relations. */
+static gb_sample_output sample_many_relations(Fixture* f, int64_t* waits) {
+  enum { kManyNodes = 30000, kManyRelations = 200 };
+  const gb_graph* shared =
+      make_graph(f, sparse_relation(f, kManyNodes, kManyNodes, 50), GB_INT32, GB_INT32);
+  const gb_node_type type = {sizeof type, NULL, kManyNodes};
+  gb_relation relations[kManyRelations];
+  for (int r = 0; r < kManyRelations; ++r)
+    relations[r] = (gb_relation){sizeof *relations, NULL, shared};
+  gb_graph* graph = NULL;
+  assert_ok(gb_graph_create_typed(f->ctx, &type, 1, relations, kManyRelations, &graph));
+  defer(f, free_graph, graph);
+  const gb_typed_seeds seeds = typed_seeds(f, 0, random_set(f, 10, 10));
+  const gb_sample_input input = {sizeof input, .typed_seeds = &seeds, 1};
+  const gb_hop_options hops[] = {{sizeof *hops, 20}, {sizeof *hops, 2}};
+  const gb_sample_options options = {sizeof options, hops, COUNT(hops)};
+  gb_sample_output out = exact_room(f, 1000, 60000, 40000)->out;
+  *waits = -context_stats(f).host_waits;
+  assert_ok(gb_sample(f->ctx, graph, &input, &options, &out));
+  *waits += context_stats(f).host_waits;
+  return out;
+}
+
+static void a_frontier_whose_bound_passes_2_to_the_22_is_counted(Fixture* f) {
+  int64_t waits = 0;
+  const gb_sample_output wanted = sample_many_relations(reference_fixture(f), &waits);
+  f->random_state = 0;
+  assert_same_sample(f, sample_many_relations(f, &waits), wanted);
+  assert_true(wanted.num_edges > 5000);
+  const int copies_back = f->backend->transient == GB_MEMORY_HOST;
+  assert_int_equal(waits, on_gpu(f) ? 2 + copies_back : 0);
+}
+
 int main(void) {
   const Test tests[] = {
-      TEST(layouts_draw_the_same),         TEST(replacement_draws_the_same),
-      TEST(weights_draw_the_same),         TEST(labor_draws_the_same),
-      TEST(exclusions_draw_the_same),      TEST(times_draw_the_same),
-      TEST(the_newest_edges_are_the_same), TEST(counted_hops_draw_the_same),
+      TEST(layouts_draw_the_same),
+      TEST(replacement_draws_the_same),
+      TEST(weights_draw_the_same),
+      TEST(labor_draws_the_same),
+      TEST(exclusions_draw_the_same),
+      TEST(times_draw_the_same),
+      TEST(the_newest_edges_are_the_same),
+      TEST(counted_hops_draw_the_same),
       TEST(one_relation_draws_the_same),
+      TEST(a_frontier_whose_bound_passes_2_to_the_22_is_counted),
   };
   return run_on_backends(tests, COUNT(tests));
 }

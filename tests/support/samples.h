@@ -4,7 +4,7 @@
 
 #include "fixture.h"
 
-enum { kMostHops = 4, kMostCounts = 64 };
+enum { kMostHops = 4, kMostCounts = 400 };
 
 typedef struct {
   gb_sample_output out;
