@@ -44,7 +44,7 @@ def need_gpu(module=None):
 
 
 def need_import_extra():
-    for module in ("pandas", "pyarrow", "scipy", "yaml", "tqdm"):
+    for module in ("pyarrow", "scipy", "yaml", "tqdm"):
         pytest.importorskip(module, reason="it needs the `import` extra")
 
 

@@ -48,7 +48,8 @@ def test_version_1_opens_whole_and_mapped(through):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
+        ({"version": 2}, "damaged"),
         ({"format": "other"}, "not the manifest"),
         ({"num_edges": 4}, "has 3 rows, but the manifest implies 4"),
         ({"num_nodes": "3"}, "damaged"),

@@ -30,7 +30,7 @@ from ._errors import (
 from ._features import FeatureStore, PendingRead, StoreStats, open_features
 from ._graph import Graph, Selection, Subgraph, indptr_to_coo
 from ._host_memory import release_scratch
-from ._import.entry import import_dataset
+from ._import.entry import add_to_dataset, import_dataset
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
 from ._loader import Batch, Loader, LoaderStats
 from ._sampling import Block, Sample, relabel
@@ -66,6 +66,7 @@ __all__ = [
     "StoreStats",
     "Subgraph",
     "WaitTimeoutError",
+    "add_to_dataset",
     "cuda_available",
     "deferred",
     "gather",

@@ -1,18 +1,22 @@
 """The `gbcore` command."""
 
 import argparse
+import csv
 import os
 import re
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import __version__
-from ._describe import describe_dataset, describe_machine, describe_path
+from ._describe import aligned, describe_dataset, describe_machine, describe_path
 from ._errors import ArgumentError, Error
-from ._import.entry import import_dataset
+from ._import.entry import run
+from ._manifest import TIME_UNITS
+
+_REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 
 def _size(text: str) -> int:
@@ -22,22 +26,125 @@ def _size(text: str) -> int:
     return int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
 
 
+def _column(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
+
+
 def _columns(text: str) -> list[str | int]:
-    return [int(part) if part.isdecimal() else part for part in map(str.strip, text.split(","))]
+    """As a line of CSV, so that a name with a comma can be quoted."""
+    return [_column(part.strip()) for part in next(csv.reader([text], skipinitialspace=True), [])]
 
 
-def _named_files(option: str, given: list[str], default: str | None) -> dict[str, str]:
-    files: dict[str, str] = {}
+def _words(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def _named(option: str, given: list[str], default: str | None) -> dict[str, str]:
+    values: dict[str, str] = {}
     for text in given:
-        name, equals, path = text.partition("=")
+        name, equals, value = text.partition("=")
         if not equals or os.path.exists(text):
             if default is None:
                 raise ArgumentError(f"{option} takes NAME=FILE, not {text!r}")
-            name, path = default, text
-        if name in files:
-            raise ArgumentError(f"{option} gives {name!r} twice: name each file, as NAME=FILE")
-        files[name] = os.path.expanduser(path)
-    return files
+            name, value = default, text
+        if name in values:
+            raise ArgumentError(f"{option} gives {name!r} twice: name each, as NAME=...")
+        values[name] = value
+    return values
+
+
+def _with_labels(options: tuple[str, str], *given: list[str]) -> dict[str, str]:
+    features, labels = map(_named, options, given, "xy")
+    if twice := features.keys() & labels.keys():
+        raise ArgumentError(f"{' and '.join(options)} both give {twice.pop()!r}")
+    return features | labels
+
+
+def _files(named: dict[str, str]) -> dict[str, str]:
+    return {name: os.path.expanduser(path) for name, path in named.items()}
+
+
+def _add_shared(parser: argparse.ArgumentParser, overwrite: str) -> Callable[..., Any]:
+    """The options of both import and add. Returns the way to add to those of text."""
+    add = parser.add_argument
+    add(
+        "--memory",
+        type=_size,
+        default="1G",
+        metavar="SIZE",
+        help="for the whole process (default 1G)",
+    )
+    add("--overwrite", action="store_true", help=overwrite)
+    add("--quiet", action="store_true", help="show neither progress nor the result")
+
+    add = parser.add_argument_group("attached files, each of which may be repeated").add_argument
+    add(
+        "--features",
+        **_REPEATED,
+        metavar="[NAME=]FILE",
+        help="a row for each node (default name x)",
+    )
+    add("--labels", **_REPEATED, metavar="[NAME=]FILE", help="the same (default name y)")
+    add(
+        "--edge-features",
+        **_REPEATED,
+        metavar="[NAME=]FILE",
+        help="a row for each edge (default name edge_attr)",
+    )
+    add(
+        "--split",
+        **_REPEATED,
+        metavar="NAME=FILE",
+        help="node ids, a mask, or a table of ids and splits",
+    )
+    add(
+        "--key",
+        **_REPEATED,
+        metavar="[FILE=]COLUMN",
+        help="the column of ids in --nodes and these files, or none (default: by its name)",
+    )
+    add(
+        "--dtype",
+        **_REPEATED,
+        metavar="[NAME=]DTYPE",
+        help="of a feature (default name x): such as float16, or class",
+    )
+
+    add = parser.add_argument_group("text").add_argument
+    add("--delimiter", help="a character, tab or spaces (default: as in the first lines)")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the first line is one, where the file does not show it",
+    )
+    add("--header-in", **_REPEATED, metavar="FILE", help="this file has a header")
+    add("--no-header-in", **_REPEATED, metavar="FILE", help="this file has none")
+    add("--skip-lines", type=int, default=0, metavar="N", help="at the top of each file")
+    add("--comments", metavar="CHARS", help="characters that start a comment line (default #%%)")
+    add("--encoding", default="utf-8", help="of text files (default utf-8)")
+    add("--decimal", choices=("point", "comma"), help="the mark before decimals")
+    add(
+        "--missing",
+        type=_words,
+        metavar="WORDS",
+        help="that mean no value (default NA and the like)",
+    )
+    return add
+
+
+def _shared(given: argparse.Namespace) -> dict[str, Any]:
+    keys = [text.rpartition("=") for text in given.key]
+    headers = dict.fromkeys(given.header_in, True) | dict.fromkeys(given.no_header_in, False)
+    return vars(given) | {
+        "features": _files(_with_labels(("--features", "--labels"), given.features, given.labels)),
+        "edge_features": _files(_named("--edge-features", given.edge_features, "edge_attr")),
+        "splits": _files(_named("--split", given.split, None)),
+        "key": {file or None: column != "none" and _column(column) for file, _, column in keys},
+        "dtypes": _named("--dtype", given.dtype, "x"),
+        "header": {None: given.header} | headers,
+        "memory_bytes": given.memory,
+        "progress": not given.quiet,
+    }
 
 
 def _add_import(commands: Any) -> None:
@@ -48,95 +155,107 @@ def _add_import(commands: Any) -> None:
     add = parser.add_argument
     add(
         "source",
-        help="an edge list (text, .npy or Parquet), a SciPy .npz, an OGB folder "
-        "or a GraphBolt metadata.yaml",
+        help="a table of edges (text, .npy, Parquet, Feather, JSON or - for the standard input), "
+        "a matrix, a schema .yaml, an OGB folder or a GraphBolt metadata.yaml",
     )
     add("folder", help="where the dataset goes")
+    add("--dry-run", action="store_true", help="show what the first rows are taken for, and stop")
+
+    add = parser.add_argument_group("edges", "A column is a name, or a number from 1.").add_argument
+    add(
+        "--columns",
+        type=_columns,
+        metavar="SRC,DST[,WEIGHT]",
+        help="default: by their names, or else the first two",
+    )
+    add(
+        "--edge-feature-columns",
+        **_REPEATED,
+        metavar="[NAME=]COLUMNS",
+        help="such as a,b or a..z (default name edge_attr)",
+    )
+    add("--edge-time-column", type=_column, metavar="COLUMN", help="whole numbers or dates")
+    add("--node-types", type=_words, metavar="SRC,DST", help="such as user,item")
+    add("--relation-column", type=_column, metavar="COLUMN", help="makes a relation of each value")
+    add(
+        "--layout",
+        choices=("rows", "columns", "matrix"),
+        help="whether an edge is a row, a column, or an entry of an adjacency matrix",
+    )
     add("--add-reverse", action="store_true", help="add the reverse of every edge")
     add(
-        "--memory",
-        type=_size,
-        default="1G",
-        metavar="SIZE",
-        help="for the whole process (default 1G)",
+        "--merge-repeats",
+        action="store_true",
+        help="keep the first of edges with the same ends and time",
     )
-    add("--overwrite", action="store_true", help="replace a dataset that is in the folder")
-    add("--quiet", action="store_true", help="show neither progress nor the result")
 
     add = parser.add_argument_group("nodes").add_argument
     add(
         "--ids",
         choices=("dense", "sparse", "string"),
-        default="dense",
-        help="sparse and string ids are numbered from 0, and the map is kept (default dense)",
+        help="sparse and string ids are numbered from 0, and the map is kept (default: as the keys of --nodes are, or else dense)",
     )
-    add("--nodes", metavar="FILE", help="lists the mapped ids, in the order of the features' rows")
     add(
         "--num-nodes",
         type=int,
         metavar="N",
         help="default: the features' rows, or the largest id + 1",
     )
+    add("--nodes", metavar="FILE", help="a table with a row for each node")
+    add(
+        "--feature-columns",
+        **_REPEATED,
+        metavar="[NAME=]COLUMNS",
+        help="of that table, such as a,b or a..z (default name x)",
+    )
+    add(
+        "--label-column",
+        **_REPEATED,
+        metavar="[NAME=]COLUMN",
+        help="numbers or class names (default name y)",
+    )
+    add("--split-column", type=_column, metavar="COLUMN", help="makes a split of each value")
+    add("--time-column", type=_column, metavar="COLUMN", help="whole numbers or dates")
 
-    add = parser.add_argument_group("attached files, each of which may be repeated").add_argument
-    repeated = {"action": "append", "default": []}
+    add = _add_shared(parser, "replace a dataset that is in the folder")
     add(
-        "--features", **repeated, metavar="[NAME=]FILE", help="a row for each node (default name x)"
+        "--time-format",
+        metavar="FORMAT",
+        help="of dates that do not start with the year, such as %%d/%%m/%%Y",
     )
-    add("--labels", **repeated, metavar="[NAME=]FILE", help="the same (default name y)")
-    add(
-        "--edge-features",
-        **repeated,
-        metavar="[NAME=]FILE",
-        help="a row for each edge (default name edge_attr)",
-    )
-    add("--split", **repeated, metavar="NAME=FILE", help="node ids, or a bool mask")
+    add("--time-unit", choices=TIME_UNITS[1:], help="what times that are numbers count since 1970")
 
-    add = parser.add_argument_group("tables").add_argument
-    add(
-        "--columns",
-        type=_columns,
-        metavar="SRC,DST[,WEIGHT]",
-        help="names, or numbers from 1 (default 1,2)",
-    )
-    add("--delimiter", help="a character, tab or spaces (default: as in the first data line)")
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether the first line is one; required with string ids",
-    )
-    add("--comments", metavar="CHARS", help="characters that start a comment line (default #%%)")
-    add("--encoding", default="utf-8", help="of text files (default utf-8)")
+
+def _finished(job: str, arguments: dict[str, Any]) -> list[str]:
+    understood = run(job, arguments)
+    return [] if arguments["quiet"] else describe_dataset(arguments["folder"], understood)
 
 
 def _run_import(given: argparse.Namespace) -> list[str]:
-    features = _named_files("--features", given.features, "x")
-    labels = _named_files("--labels", given.labels, "y")
-    if twice := features.keys() & labels.keys():
-        raise ArgumentError(f"--features and --labels both give {twice.pop()!r}")
-    same = (
-        "ids",
-        "nodes",
-        "num_nodes",
-        "add_reverse",
-        "columns",
-        "delimiter",
-        "header",
-        "comments",
-        "encoding",
-        "overwrite",
+    options = ("--feature-columns", "--label-column")
+    chosen = {
+        "feature_columns": _with_labels(options, given.feature_columns, given.label_column),
+        "edge_feature_columns": _named(
+            "--edge-feature-columns", given.edge_feature_columns, "edge_attr"
+        ),
+    }
+    arguments = _shared(given)
+    for option, named in chosen.items():
+        arguments[option] = {name: _columns(text) for name, text in named.items()}
+    return aligned(run("preview", arguments)) if given.dry_run else _finished("import", arguments)
+
+
+def _add_add(commands: Any) -> None:
+    parser = commands.add_parser(
+        "add", help="add features or splits to a dataset", allow_abbrev=False
     )
-    dataset = import_dataset(
-        given.source,
-        given.folder,
-        features=features | labels,
-        edge_features=_named_files("--edge-features", given.edge_features, "edge_attr"),
-        splits=_named_files("--split", given.split, None),
-        memory_bytes=given.memory,
-        progress=not given.quiet,
-        **{name: getattr(given, name) for name in same},
+    parser.set_defaults(run=lambda given: _finished("add", _shared(given)))
+    parser.add_argument("folder", help="the dataset")
+    parser.add_argument("--node-type", metavar="TYPE", help="that the features and splits are of")
+    parser.add_argument(
+        "--relation", type=_words, metavar="SRC,NAME,DST", help="that the edge features are of"
     )
-    return [] if given.quiet else describe_dataset(dataset)
+    _add_shared(parser, "replace features and splits of the same names")
 
 
 def _run_info(given: argparse.Namespace) -> list[str]:
@@ -156,8 +275,9 @@ def _tell(message: object) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="gbcore", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"gbcore {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="{import,info}")
+    commands = parser.add_subparsers(required=True, metavar="{import,add,info}")
     _add_import(commands)
+    _add_add(commands)
     info = commands.add_parser(
         "info", help="describe a dataset, a feature file or this machine", allow_abbrev=False
     )

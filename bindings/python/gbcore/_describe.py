@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,18 @@ import numpy as np
 from . import __version__
 from . import _capi as c
 from ._context import get_num_threads
-from ._dataset import Dataset, open_dataset
+from ._dataset import open_dataset, read_classes
 from ._errors import DeviceError, reporting_files
 from ._features import open_features
+from ._manifest import TIME, Entry, Manifest, NodeEntry
 from ._tables import gather, save_aligned, to_device
 from ._types import CUDA, device_name
 
 
-def _aligned(rows: list[tuple[str, object]]) -> list[str]:
+Lines = Iterator[tuple[str, object]]
+
+
+def aligned(rows: Sequence[tuple[str, object]]) -> list[str]:
     width = max(len(label) for label, _ in rows) + 2
     return [f"{label:{width}}{value}" for label, value in rows]
 
@@ -30,38 +36,62 @@ def _array(array: Any) -> str:
     return f"{' x '.join(map(str, array.shape))} {array.dtype}"
 
 
-def describe_dataset(dataset: Dataset) -> list[str]:
-    manifest = dataset._manifest
-    kinds = {
-        "feature": dataset.features,
-        "edge feature": dataset.edge_features,
-        "split": dataset.splits,
-    }
-    return _aligned(
+def _ids(entry: NodeEntry) -> str:
+    return "as given" if entry.ids == "dense" else f"mapped from {entry.ids} ids"
+
+
+def _arrays(folder: Path, manifest: Manifest, entry: Entry, kind: str, label: str) -> Lines:
+    for name in getattr(entry, kind):
+        about = _array(open_features(folder / manifest.file_of(entry, kind, name)))
+        if kind == "features" and (classes := read_classes(folder, manifest, entry, name)):
+            more = ", ..." * (len(classes) > 8)
+            about += f", {len(classes)} classes: {', '.join(classes[:8])}{more}"
+        elif kind == "features" and name == TIME and entry.timed:
+            about += ", times" + f" in {manifest.time_unit} since 1970" * bool(manifest.time_unit)
+        yield f"{label} {name}", about
+
+
+def _contents(folder: Path, manifest: Manifest) -> Lines:
+    if not manifest.typed:
+        nodes, edges = manifest.nodes[0], manifest.edges[0]
+        yield "ids", _ids(nodes)
+        yield from _arrays(folder, manifest, nodes, "features", "feature")
+        yield from _arrays(folder, manifest, edges, "features", "edge feature")
+        yield from _arrays(folder, manifest, nodes, "splits", "split")
+        return
+    for entry in manifest.entries():
+        if isinstance(entry, NodeEntry):
+            yield "node type", f"{entry.type}: {entry.count} nodes, ids {_ids(entry)}"
+        else:
+            yield "relation", f"{', '.join(entry.key)}: {entry.count} edges"
+        yield from _arrays(folder, manifest, entry, "features", "  feature")
+        yield from _arrays(folder, manifest, entry, "splits", "  split")
+
+
+def describe_dataset(path: str, understood: Sequence[tuple[str, object]] = ()) -> list[str]:
+    manifest, folder = Manifest.read(Path(path)), Path(path).absolute()
+    files = [folder / name for name in manifest.files()]
+    # Reverse relations share files with others.
+    sizes = {status.st_ino: status.st_size for status in map(os.stat, filter(Path.exists, files))}
+    return aligned(
         [
-            ("dataset", dataset.folder),
-            (
-                "size",
-                _size(sum(os.path.getsize(dataset.folder / name) for name in manifest.files())),
-            ),
-            ("nodes", dataset.num_nodes),
-            ("edges", dataset.num_edges),
-            ("ids", "as given" if manifest.ids == "dense" else f"mapped from {manifest.ids} ids"),
-            *(
-                (f"{kind} {name}", _array(array))
-                for kind, named in kinds.items()
-                for name, array in named.items()
-            ),
+            *understood,
+            ("dataset", folder),
+            ("size", _size(sum(sizes.values()))),
+            ("nodes", sum(entry.count for entry in manifest.nodes)),
+            ("edges", manifest.num_edges),
+            *_contents(folder, manifest),
         ]
     )
 
 
 def describe_path(path: str, name: str | None) -> list[str]:
     if os.path.isdir(path):
-        return describe_dataset(open_dataset(path))
+        open_dataset(path)  # It names what is damaged.
+        return describe_dataset(path)
     store = open_features(path, name=name)
     size = _size(os.path.getsize(path))
-    return _aligned(
+    return aligned(
         [("file", path), ("size", size), ("rows", _array(store)), ("reads", store.stats().reason)]
     )
 
@@ -108,6 +138,6 @@ def _reads() -> list[tuple[str, object]]:
 
 def describe_machine() -> list[str]:
     with reporting_files():
-        return _aligned(
+        return aligned(
             [("gbcore", __version__), ("threads", get_num_threads()), *_gpus(), *_reads()]
         )

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ._call import on_host, view_of
 from ._graph import Graph, indptr_to_coo
+from ._typed_graph import TypedGraph
 
 _PIECE = 1 << 22  # entries compared at a time, so that a large graph is not copied whole
 
@@ -38,6 +39,42 @@ def pairs_by_id(graph: Graph) -> "NDArray[np.int64]":
         order = ids.argsort(kind="stable")
         pairs[0], pairs[1] = (end[order] for end in ends)
     return pairs
+
+
+def relations_of(graph: Graph | TypedGraph) -> dict[Any, Graph]:
+    """A plain graph's one relation is None."""
+    return (
+        {None: graph} if isinstance(graph, Graph) else {key: graph[key] for key in graph.relations}
+    )
+
+
+def with_relations(graph: TypedGraph, graphs: dict[Any, Graph]) -> TypedGraph:
+    """The graph's nodes and their times, with these edges, all in host memory."""
+    on_cpu = {key: each if each.device == "cpu" else each.to("cpu") for key, each in graphs.items()}
+    times = {type_: _host(each) for type_, each in graph.node_time.items()}
+    return TypedGraph(on_cpu, num_nodes=graph.num_nodes, node_time=times, time_unit=graph.time_unit)
+
+
+def lost_times(graph: Any, whole: Any) -> str | None:
+    """What has times in `whole`, but not in `graph`."""
+    if isinstance(whole, TypedGraph) and (types := set(whole.node_time) - set(graph.node_time)):
+        return f"the {min(types)!r} nodes"
+    wholes = relations_of(whole)
+    for key, part in relations_of(graph).items():
+        if (
+            key in wholes
+            and getattr(wholes[key], "node_time", None) is not None
+            and part.node_time is None
+            and key is None
+        ):
+            return "the nodes"
+        if (
+            key in wholes
+            and getattr(wholes[key], "csc_time", None) is not None
+            and part.csc_time is None
+        ):
+            return f"the edges of {key}" if key else "the edges"
+    return None
 
 
 def with_edges(graph: Graph, wanted: "NDArray[np.bool_]") -> Graph:

@@ -72,7 +72,7 @@ def test_parquet(convert, tmp_path):
     assert dataset.features["x"][:].tolist() == X.tolist()
     assert edges_by_id(convert(path, columns=["a", "b"], ids="string", nodes=names)) == EDGES
     pq.write_table(pa.table({"u": [1, 2, 3], "v": [1, 2, None]}), path)
-    with pytest.raises(gb.FileFormatError, match="row 2: 'v' is missing"):
+    with pytest.raises(gb.FileFormatError, match="row 2: the id in 'v' is missing"):
         convert(path)
 
 
@@ -161,7 +161,6 @@ def test_ogb(convert, tmp_path, binary):
     [
         ("num-node-list", [3, 3], "must hold one graph"),
         ("num-edge-list", [7], "has 6 edges, but says that it has 7"),
-        ("triplet-type-list", [0], "heterogeneous"),
         ("node-feat", X[:5], "'x' has 5 rows, but there are 6 nodes"),
         ("edge-feat", X[:5], "'edge_attr' has 5 rows, but there are 6 edges"),
     ],
@@ -227,7 +226,7 @@ def test_graphbolt(convert, graphbolt, edges):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("- num: 6", "- num: 6\n    - num: 2", "only homogeneous"),
+        ("- num: 6", "- num: 6\n    - num: 2", "named 'type'"),
         ("num: 6", "num: six", "named 'num'"),
         ("feat, format: numpy", "feat, format: torch", "a pickle, which is never read"),
         ("example", "!!python/object/apply:os.getcwd []", "not plain YAML"),
@@ -247,7 +246,7 @@ def test_splits_are_checked_ids_or_masks(convert):
     assert [ids.tolist() for ids in dataset.splits.values()] == [[3, 4], [4, 4], []]
     with pytest.raises(gb.FileFormatError, match="row 1: 5 is outside the 5 nodes"):
         convert(edges, splits={"a": [0, 5]})
-    with pytest.raises(gb.FileFormatError, match="has 3 entries, but there are 5 nodes"):
+    with pytest.raises(gb.FileFormatError, match="has 3 rows, but there are 5 nodes"):
         convert(edges, splits={"a": np.ones(3, bool)})
 
 

@@ -29,6 +29,7 @@ FORMS = {
     "quoted": b'"node #1";"to, node"\n"' + CLEAN.replace(b",", b'";"').replace(b"\n", b'"\n"')[:-1],
     "comments": b"# a, b; c\n% caf\xe9\n3,0 # first\n  #x\n" + CLEAN[4:] + b"# end",
     "BOM and CRLF": b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n"),
+    "bars": CLEAN.replace(b",", b"|"),
     "CR": CLEAN.replace(b"\n", b"\r"),
     "blank lines": b"\n \n,,\n" + CLEAN.replace(b"\n", b"\n\n") + b",\n\t\n",
     "no last newline": CLEAN[:-1],
@@ -47,7 +48,7 @@ def test_every_form_gives_the_same_graph(convert, form):
 
 
 def test_options_settle_what_the_file_cannot(convert):
-    assert edges_by_id(convert(CLEAN.replace(b",", b"|"), delimiter="|")) == EDGES
+    assert edges_by_id(convert(CLEAN.replace(b",", b":"), delimiter=":")) == EDGES
     assert edges_by_id(convert(b"0,1\n" + CLEAN, header=True)) == EDGES
     assert edges_by_id(convert(CLEAN.decode().encode("utf-16"), encoding="utf-16")) == EDGES
     assert edges_by_id(convert(b"c 1 2\n" + CLEAN, comments="c")) == EDGES
@@ -74,8 +75,8 @@ def test_columns_pick_the_ends_and_a_weight(convert):
         (b"1,True", "'True' is not a whole number"),
         (b"#N/A,1", "'#N/A' is not a whole number"),
         (b"src,dst", "'src' is not a whole number"),
-        (b"1", "field 2 is missing"),
-        (b",1", "field 1 is missing"),
+        (b"1", "the id in 'b' is missing"),
+        (b",1", "the id in 'a' is missing"),
         (b"1,2,3", "it has 3 fields, but the first line has 2"),
         (b"1,2,,,5", "it has 5 fields"),
         (b'1,"2', "a quote is not closed"),
@@ -98,19 +99,19 @@ def test_a_bad_row_is_named_by_its_line(convert, tmp_path, row, message):
         (b"", {}, "has no edges"),
         (b"a,b\n", {}, "has no edges"),
         (b"1,x\n1,2\n", {}, "line 1: 'x' is not"),
-        (b"1|2\n", {}, "--delimiter"),
-        (b",a,b\n0,1,2\n", {}, "row numbers"),
+        (b"1:2\n", {}, "--delimiter"),
+        (b"id,a,b\n0,1,2\n", {}, "--columns"),
         (b"a,b\nc,d\n", {}, "line 2: .* pass --ids string"),
         (b"a,b\nc,d\n", {"ids": "string"}, "pass --header or --no-header"),
         (b"a,b;c\n", {"ids": "string", "header": False}, "pass --delimiter"),
         (b"a,b\n#tag,c\n", {"ids": "string", "header": False}, "line 2: .* --comments"),
-        (b"a,b\nc,\n", {"ids": "string", "header": False}, "line 2: an id is missing"),
+        (b"a,b\nc,\n", {"ids": "string", "header": False}, "line 2: the id in column 2 is missing"),
         (b"1,123456789012\n", {}, "pass --ids sparse"),
-        (b"%%MatrixMarket matrix\n3 3 1\n1 2 1\n", {}, "Matrix Market"),
-        (gzip.compress(CLEAN * 99)[:-9], {}, "truncated or damaged gzip"),
+        (b"%%MatrixMarket matrix array\n3 3 1\n1 2 1\n", {}, "Matrix Market"),
+        (gzip.compress(CLEAN * 99)[:-9], {}, "truncated or damaged archive"),
         (CLEAN.decode().encode("utf-16"), {}, "--encoding"),
         (CLEAN, {"columns": ["a", "b"]}, "'a' does not pick one column"),
-        (b"1;2;0,5\n", {"columns": [1, 2, 3]}, "line 1: '0,5' is not a number"),
+        (b"1;2;1,500\n", {"columns": [1, 2, 3]}, "line 1: '1,500' .* --decimal comma"),
     ],
 )
 def test_what_is_unclear_is_refused(convert, text, options, message):
@@ -149,7 +150,7 @@ def test_listed_nodes_line_up_with_features_and_splits(convert, tmp_path):
     assert dataset.splits["train"].tolist() == [3, 0]
     with pytest.raises(gb.FileFormatError, match="line 3: 'di' is not listed"):
         convert(b"a,b\nal,bo\nbo,di\n", nodes=nodes, **options)
-    with pytest.raises(gb.FileFormatError, match="row 2: this id is listed twice"):
+    with pytest.raises(gb.FileFormatError, match="row 2: 'al' is listed twice"):
         convert(b"a,b\nal,bo\n", nodes=["al", "bo", "al", "cy"], **options)
     with pytest.raises(gb.ArgumentError, match="features need --nodes"):
         convert(b"a,b\nal,bo\n", **options)
@@ -162,10 +163,10 @@ def test_listed_nodes_line_up_with_features_and_splits(convert, tmp_path):
         ("1;2\n3;4\n5;6.5\n", np.float32([[1, 2], [3, 4], [5, 6.5]])),
         ("a b\n1 nan\n-inf 1e3\n0 0\n", np.float32([[1, np.nan], [-np.inf, 1000], [0, 0]])),
         ("True\nFalse\nTrue\n", np.int64([1, 0, 1])),
-        ("1,2\n3\n5,6\n", "line 2: field 2 is missing"),
+        ("1,2\n3\n5,6\n", "line 2: column 2 is missing"),
         ("1\ncat\n2\n", "line 2: 'cat' is not a number"),
-        ("0,1,2\n1,1,1\n2,2,2\n", "pandas' column numbers"),
-        (",a\n0,5\n1,5\n2,5\n", "row numbers"),
+        ("0,1,2\n1,1,1\n5,2,2\n", np.int64([[0, 1, 2], [1, 1, 1], [5, 2, 2]])),
+        (",a\n0,5\n1,5\n2,5\n", np.int64([5, 5, 5])),
         ("1\n2\n", "2 is outside the 2 nodes"),
     ],
 )
@@ -175,5 +176,5 @@ def test_features_as_text(convert, tmp_path, text, wanted):
         with pytest.raises(gb.FileFormatError, match=wanted):
             convert(b"0,2\n", features={"x": path})
     else:
-        found = convert(b"0,1\n", features={"x": path}).features["x"][:]
+        found = convert(b"0,2\n", features={"x": path}).features["x"][:]
         np.testing.assert_array_equal(found, wanted, strict=True)

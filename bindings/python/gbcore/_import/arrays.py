@@ -7,11 +7,13 @@ import io
 import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.lib import format as npy
 
 from .._archives import open_zip
@@ -19,9 +21,10 @@ from .._errors import ArgumentError, FileFormatError, SlowFileWarning
 from .._features import FeatureStore, open_features
 from .._frameworks import unwrapped
 from .budget import Budget
-from .chunk import Chunk, Rows, Wanted, note_unread_columns, rows_from
+from .columns import Rows
+from .table import HEAD_ROWS, Batch, Table, batch_of
 
-_BYTES_PER_EDGE = 64  # in a reader's copies
+_BYTES_PER_CELL = 32  # in a reader's copies
 _MAX_HEADER_BYTES = 1 << 14  # NumPy stops at 10,000
 _MAX_RANK = 32  # NumPy 1's limit
 
@@ -114,15 +117,14 @@ class StoredArray:
         for elements in self.elements(step * width):
             yield elements.reshape(-1, *self.shape[1:])
 
-    def columns(self, places: list[int], axis: int, step: int) -> Iterator[list[Any]]:
-        """Of a matrix whose entries run along `axis`."""
-        entries, width = self.shape[axis], self.shape[1 - axis]
+    def columns(self, axis: int, width: int, step: int) -> Iterator[Sequence[Any]]:
+        """Of a matrix whose entries run along `axis`, or of a vector."""
         if (axis == 0) != self.fortran_order:
-            for elements in self.elements(max(2 * step // width, 1) * width):
-                yield [elements[place::width] for place in places]
-        else:
-            streams = [self.elements(step, place * entries, entries) for place in places]
-            yield from map(list, zip(*streams, strict=True))
+            return (elements.reshape(-1, width).T for elements in self.elements(step * width))
+        entries = self.shape[axis]
+        return zip(
+            *(self.elements(step, at * entries, entries) for at in range(width)), strict=True
+        )
 
 
 class HeldArray:
@@ -152,11 +154,10 @@ class HeldArray:
         for first in range(0, max(self.shape[0], 1), step):
             yield self._as_numpy(self._array[first : first + step])
 
-    def columns(self, places: list[int], axis: int, step: int) -> Iterator[list[Any]]:
+    def columns(self, axis: int, width: int, step: int) -> Iterator[Sequence[Any]]:
         matrix = self._array if axis == 0 else self._array.T
         for first in range(0, len(matrix), step):
-            part = self._as_numpy(matrix[first : first + step])
-            yield [part[:, place] for place in places]
+            yield self._as_numpy(matrix[first : first + step]).reshape(-1, width).T
 
 
 Array = StoredArray | HeldArray
@@ -172,49 +173,37 @@ def read_rows(array: Array, budget: Budget) -> Rows:
             bar.update(len(rows))
 
 
-def _edge_axis(array: Array, wanted: Wanted) -> int:
-    shape = array.shape
-    if len(shape) != 2 or not (
-        shape[0] == 2 or 2 <= shape[1] <= (shape[1] if wanted.chosen else 4)
-    ):
-        raise FileFormatError(f"{array.name} has shape {shape}, but edges need (n, 2) or (2, n)")
-    if shape == (2, 2) and wanted.chosen is None:
-        raise FileFormatError(
-            f"{array.name} has shape (2, 2), so its edges may be its rows or its columns: "
-            "for rows, pass --columns 1,2"
-        )
-    return int(shape[0] == 2 and wanted.chosen is None)
+class ArrayTable(Table):
+    """A vector, or a matrix whose entries run along `axis`."""
 
+    def __init__(self, array: Array, budget: Budget, axis: int = 0) -> None:
+        shape = array.shape
+        if not shape or math.prod(shape[2:]) != 1 or (axis and len(shape) != 2):
+            raise FileFormatError(f"{array.name} has shape {shape}, but must be a vector or matrix")
+        super().__init__(array.name, None, shape[1 - axis] if len(shape) > 1 else 1)
+        self.array, self._axis, self._budget = array, axis, budget
 
-def read_edges(
-    array: Array, wanted: Wanted, budget: Budget, axis: int | None = None
-) -> Iterator[Chunk]:
-    """Edges run along `axis`, which by default follows from the shape."""
-    if axis is None:
-        axis = _edge_axis(array, wanted)
-    elif len(array.shape) != 2 or array.shape[0] != 2:
-        raise FileFormatError(f"{array.name} has shape {array.shape}, but must be (2, n)")
-    places = wanted.places(array.name, None, array.shape[1 - axis])
-    note_unread_columns(array.name, wanted, array.shape[1 - axis])
-    step = budget.piece(_BYTES_PER_EDGE + 4 * array.dtype.itemsize)
-    with budget.bar("reading edges", array.shape[axis], " edges") as bar:
+    def _batches(self, step: int) -> Iterator[Batch]:
         first = 0
-        for columns in array.columns(places, axis, step):
-            chunk = rows_from(array.name, first, len(columns[0]))
-            for values in columns[:2]:
-                chunk.add_ids(values, wanted.strings)
-            chunk.weights = columns[2] if len(columns) == 3 else None
-            yield chunk
-            first += len(chunk)
-            bar.update(len(chunk))
+        for columns in self.array.columns(self._axis, self.width, step) if self.width else ():
+            if self.array.dtype.kind in "US":
+                columns = [pa.array(column).cast(pa.string()) for column in columns]
+            if len(columns[0]):
+                yield batch_of(columns, range(first, first := first + len(columns[0])))
+
+    @cached_property
+    def head(self) -> Batch:
+        return next(self._batches(HEAD_ROWS), None) or self.no_rows()
+
+    def batches(self) -> Iterator[Batch]:
+        step = self._budget.piece(self.width * (_BYTES_PER_CELL + 2 * self.array.dtype.itemsize))
+        with self._budget.bar("reading rows", self.array.shape[self._axis], " rows") as bar:
+            for batch in self._batches(step):
+                yield batch
+                bar.update(len(batch))
 
 
-def read_nodes(array: Array, strings: bool, budget: Budget) -> Iterator[Chunk]:
-    if len(array.shape) == 0 or math.prod(array.shape[1:]) != 1:
-        raise FileFormatError(f"{array.name} has shape {array.shape}, but must be a vector of ids")
-    first = 0
-    for rows in array.rows(budget.piece(_BYTES_PER_EDGE + array.dtype.itemsize)):
-        chunk = rows_from(array.name, first, len(rows))
-        chunk.add_ids(rows.reshape(-1), strings)
-        yield chunk
-        first += len(chunk)
+def edge_index(array: Array, budget: Budget) -> Table:
+    if len(array.shape) != 2 or array.shape[0] != 2:
+        raise FileFormatError(f"{array.name} has shape {array.shape}, but must be (2, n)")
+    return ArrayTable(array, budget, 1)

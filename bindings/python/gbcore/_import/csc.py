@@ -1,131 +1,109 @@
-"""Sorts edges by destination, out of core and stably.
-
-Edges that do not fit the budget are dealt into files by ranges of destinations, and each range is
-treated the same way. Nothing is held per node, and a hub larger than the budget is only copied.
-"""
+"""A relation's edges, as columns by edge id, and their CSC form."""
 
 import errno
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import file_error
-from .._graph import Graph
 from .._host_memory import release_scratch
-from .._manifest import GRAPH_FILES
-from .budget import Budget
-from .writer import NpyWriter
-
-_RANGES = 128  # files open at once
-_BYTES_PER_EDGE = 160  # while a range is sorted or dealt
-_SOURCE, _DESTINATION, _EDGE_ID = range(3)
-
-Records = Iterator[NDArray[Any]]  # each shaped (n, 3)
+from .columns import Column, Rows, aligned, narrowest
+from .sorting import ROW, in_order_of, repeated_rows, sorted_by
 
 
-def _narrowest(count: int, dtype: Any) -> Any:
-    return dtype if count <= np.iinfo(dtype).max else np.int64
+@dataclass
+class Edges:
+    src: Column
+    dst: Column
+    features: dict[str, Column]
+    timed: bool = False  # by the feature "time"
+    classes: dict[str, list[str]] = field(default_factory=dict)
+    splits: dict[str, Column] = field(default_factory=dict)
 
+    def _columns(self) -> list[Column]:
+        return [self.src, self.dst, *self.features.values()]
 
-class CscBuilder:
-    """Takes edges in the order of their ids."""
+    def reversed(self) -> "Edges":
+        return replace(self, src=self.dst, dst=self.src, splits={})
 
-    def __init__(self, spare: Path, budget: Budget) -> None:
-        self._spare = spare
-        self._budget = budget
-        self._capacity = min(budget.items(_BYTES_PER_EDGE), 2**31 - 1)
-        self._spilled = 0
-        self.num_edges = 0
-        self.largest_id = -1
+    def add_reverses(self) -> None:
+        """The reverse of edge e of n gets the id n + e."""
+        count = self.src.rows
+        for column, more in zip(self._columns(), self.reversed()._columns(), strict=True):
+            for rows in more.pieces(0, count):
+                column.append(rows)
 
-    def add(self, src: "NDArray[np.int64]", dst: "NDArray[np.int64]") -> None:
-        largest = int(max(src.max(initial=-1), dst.max(initial=-1)))
-        with open(self._spare / f"edges-{self._spilled}", "wb") as file:
-            np.save(file, np.stack([src, dst], dtype=_narrowest(largest, np.int32)))
-        self._spilled += 1
-        self.num_edges += len(src)
-        self.largest_id = max(self.largest_id, largest)
+    def merge_repeats(self) -> None:
+        """Keeps the first of the edges that have the same ends and time."""
+        work, keys = self.src.work, {"dst": self.dst, "src": self.src}
+        if self.timed:
+            keys["time"] = self.features["time"]
+        repeats = work.column(repeated_rows(keys))
+        repeats.become(in_order_of(repeats, repeats))
 
-    def write(self, folder: Path, num_nodes: int, add_reverse: bool) -> None:
-        """The reverse of edge e gets the id `num_edges` + e."""
-        edges = self.num_edges * (1 + add_reverse)
-        dtypes = (np.int64, _narrowest(num_nodes, np.int32), _narrowest(edges, np.int32))
-        if 8 * num_nodes > (free := shutil.disk_usage(folder).free):
-            problem = f"{num_nodes} nodes need {8 * num_nodes} bytes, but the disk has {free} free"
+        def kept(column: Column) -> Rows:
+            passed = 0
+            for first, rows in aligned(column):
+                dropped = repeats.read(passed, passed + len(rows)) - first
+                dropped = dropped[dropped < len(rows)]
+                passed += len(dropped)
+                yield np.delete(rows, dropped, axis=0)
+
+        for column in self._columns():
+            column.become(work.column(kept(column)))
+
+    def parts(self, labels: Column, count: int) -> list["Edges"]:
+        """The edges of each label, in their order."""
+        work = labels.work
+        sizes = sum(np.bincount(piece, minlength=count) for piece in labels.pieces())
+        stops = np.cumsum(sizes).tolist()
+        for column in self._columns():
+            column.become(in_order_of(labels, column))
+        parts = []
+        for span in zip([0, *stops], stops, strict=False):
+            src, dst, *rest = (work.column(column.pieces(*span)) for column in self._columns())
+            features = dict(zip(self.features, rest, strict=True))
+            parts.append(replace(self, src=src, dst=dst, features=features))
+        return parts
+
+    def _times(self, of_sources: Column | None) -> Column | None:
+        """An edge's time is the later of its own and its source's."""
+        own = self.features["time"] if self.timed else None
+        if of_sources is None:
+            return own
+        times = of_sources.at(self.src)
+        if own is not None:
+            times.become(own.work.column(np.maximum(a, b) for _, a, b in aligned(own, times)))
+        return times
+
+    def csc(self, num_src: int, num_dst: int, source_times: Column | None) -> list[Column]:
+        """indptr, indices, edge ids and any times. Columns are in order of time, then edge id."""
+        work = self.src.work
+        if 8 * num_dst > (free := shutil.disk_usage(work.folder).free):
+            problem = f"{num_dst} nodes need {8 * num_dst} bytes, but the disk has {free} free"
             raise file_error(errno.ENOSPC, problem)
-        self._files = [
-            NpyWriter(folder / name, dtype) for name, dtype in zip(GRAPH_FILES, dtypes, strict=True)
-        ]
-        self._dtype = _narrowest(max(num_nodes, edges), np.uint32)
-        self._files[0].append(np.zeros(1, np.int64))
-        with self._budget.bar("sorting", 2 * edges, " steps") as self._bar:
-            self._sort(self._spilled_records(add_reverse), edges, range(num_nodes))
+        keys = {"dst": self.dst}
+        dtypes = {"src": narrowest(num_src), ROW: narrowest(self.src.rows)}
+        if (times := self._times(source_times)) is not None:
+            keys["time"], dtypes["time"] = times, np.int64
+        indptr = work.column([np.zeros(1, np.int64)])
+        arrays = {name: work.column(dtype=dtype) for name, dtype in dtypes.items()}
+
+        def end_columns(stop: int, dst: NDArray[np.int64]) -> None:
+            step = work.budget.piece(32)
+            for first in range(indptr.rows - 1, stop, step):
+                last = min(first + step, stop)
+                before, within = np.searchsorted(dst, [first, last])
+                degrees = np.bincount(dst[before:within] - first, minlength=last - first)
+                indptr.append(arrays[ROW].rows + before + degrees.cumsum())
+
+        for records in sorted_by(list(keys), keys | {"src": self.src}):
+            if len(records):
+                end_columns(int(records["dst"][-1]), records["dst"].astype(np.int64))
+            for name, array in arrays.items():
+                array.append(records[name].astype(dtypes[name], copy=False))
+        end_columns(num_dst, np.empty(0, np.int64))
         release_scratch()
-        for file in self._files:
-            file.finish()
-
-    def _spilled_records(self, add_reverse: bool) -> Records:
-        first = 0
-        for reverse in range(1 + add_reverse):
-            for number in range(self._spilled):
-                ends = np.load(path := self._spare / f"edges-{number}")
-                if reverse == add_reverse:
-                    path.unlink()
-                records = np.empty((ends.shape[1], 3), self._dtype)
-                records[:, _SOURCE], records[:, _DESTINATION] = ends[::-1] if reverse else ends
-                records[:, _EDGE_ID] = np.arange(first, first := first + len(records))
-                yield records
-                self._bar.update(len(records))
-
-    def _stored_records(self, path: Path) -> Records:
-        with open(path, "rb") as file:
-            path.unlink()
-            while len(records := np.fromfile(file, self._dtype, 3 * self._capacity)):
-                yield records.reshape(-1, 3)
-
-    def _emit(self, records: "NDArray[Any]") -> None:
-        self._files[1].append(records[:, _SOURCE])
-        self._files[2].append(records[:, _EDGE_ID])
-        self._bar.update(len(records))
-
-    def _sort(self, pieces: Records, edges: int, nodes: range) -> None:
-        if edges == 0 or len(nodes) == 1:
-            for records in pieces:
-                self._emit(records)
-            for first in range(0, len(nodes), self._capacity):
-                self._files[0].append(
-                    np.full(min(self._capacity, len(nodes) - first), self._files[1].rows)
-                )
-        elif max(edges, len(nodes)) <= self._capacity:
-            self._sort_in_memory(np.concatenate(list(pieces)), nodes)
-        else:
-            for path, count, part in self._deal(pieces, nodes):
-                self._sort(self._stored_records(path), count, part)
-
-    def _sort_in_memory(self, records: "NDArray[Any]", nodes: range) -> None:
-        columns = (records[:, _DESTINATION] - self._dtype(nodes.start)).astype(np.int32)
-        ordered = Graph.from_edges(columns, columns, num_nodes=len(nodes))
-        self._files[0].append(self._files[1].rows + ordered.indptr[1:])
-        self._emit(records.take(ordered.edge_ids, axis=0))
-
-    def _deal(self, pieces: Records, nodes: range) -> list[tuple[Path, int, range]]:
-        width = -(-len(nodes) // _RANGES)
-        parts = [nodes[first : first + width] for first in range(0, len(nodes), width)]
-        paths = [self._spare / f"range-{part.start}-{part.stop}" for part in parts]
-        totals = np.zeros(len(parts), np.int64)
-        with ExitStack() as stack:
-            files = [stack.enter_context(open(path, "wb")) for path in paths]
-            for records in pieces:
-                offsets = records[:, _DESTINATION] - self._dtype(nodes.start)
-                labels = (offsets // self._dtype(width)).astype(np.uint8)
-                counts = np.bincount(labels, minlength=len(parts))
-                grouped = records.take(labels.argsort(kind="stable"), axis=0)
-                for file, group in zip(files, np.split(grouped, counts.cumsum()[:-1]), strict=True):
-                    file.write(group.reshape(-1).data)
-                totals += counts
-        return list(zip(paths, totals.tolist(), parts, strict=True))
+        return [indptr, *arrays.values()]

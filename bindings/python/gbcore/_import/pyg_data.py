@@ -1,38 +1,105 @@
-"""A PyG `Data` in memory."""
+"""A PyG `Data` or `HeteroData` in memory."""
 
 from typing import Any
 
 import numpy as np
+import torch
+from torch_geometric.data import Data, HeteroData
 
+from .._errors import ArgumentError
 from .._features import FeatureStore
-from ..pyg._source import attributes_of, edges_of, num_nodes_of, require_homogeneous
-from .arrays import HeldArray, read_edges
-from .chunk import Wanted, note
-from .source import Source
-from .tables import Reader, true_places
+from .._manifest import TIME
+from ..pyg._source import attributes_of, num_nodes_of
+from .arrays import HeldArray, edge_index
+from .attaching import Attacher
+from .source import EdgeSet, Nodes, Part, Source
+from .splits import add_split
+from .table import note
 
 
-def open_data(data: Any, reader: Reader) -> Source:
-    require_homogeneous(data)
-    edges = read_edges(HeldArray(edges_of(data), "edge_index"), Wanted(2), reader.budget, 1)
-    source = Source("the data", edges, num_nodes_of(data))
-    left_out = set(data.keys()) - {"edge_index", "num_nodes"}
-    for attribute in attributes_of(data):
-        name, value = attribute.name, attribute.value
-        numeric = (
-            hasattr(value, "detach")
-            or isinstance(value, FeatureStore)
-            or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
-        )
-        if attribute.axis != 0 or not numeric:
-            continue
-        left_out.discard(name)
-        kind = source.edge_features if attribute.per_edge else source.features
-        kind[name] = reader.rows(value, name)
-        if name.endswith("_mask") and not attribute.per_edge and (mask := reader.mask(value, name)):
-            source.splits[name.removesuffix("_mask")] = true_places(mask)
-    if left_out:
+def _add_attribute(attacher: Attacher, part: Part, name: str, value: Any) -> bool:
+    if not (
+        hasattr(value, "detach")
+        or isinstance(value, FeatureStore)
+        or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
+    ):
+        return False
+    attacher.add_feature(part, name, value)
+    array = HeldArray(value, name)
+    if (
+        name.endswith("_mask")
+        and isinstance(part, Nodes)
+        and array.dtype == bool
+        and len(array.shape) == 1
+    ):
+        add_split(attacher, part, name.removesuffix("_mask"), value)
+    if name == TIME and array.dtype.kind == "i" and len(array.shape) == 1:
+        part.timed = True
+    elif name == TIME:
         note(
-            f"{sorted(left_out)} are left out: they are not a row of numbers for each node or edge"
+            f"the time of the {part} is only a feature: to sample by it, make it a vector of int64"
         )
+    return True
+
+
+def _read_edges(attacher: Attacher, edges: EdgeSet, store: Any) -> None:
+    for name in ("adj", "adj_t"):
+        if name in store:
+            raise ArgumentError(f"data.{name} is not supported: give the edges as data.edge_index")
+    pairs = store.edge_index if "edge_index" in store else torch.empty((2, 0), dtype=torch.int64)
+    opener = attacher.opener
+    table = edge_index(HeldArray(pairs, f"the edge_index of the {edges}"), opener.work.budget)
+    edges.read_ends(opener.use(table), 0, 1, opener.work)
+
+
+def _plain(data: Any, attacher: Attacher) -> tuple[Source, list[Any]]:
+    source = Source.plain("the data", Nodes(count=num_nodes_of(data)))
+    _read_edges(attacher, source.edges[0], data)
+    kept = {"edge_index", "num_nodes"}
+    for attribute in attributes_of(data):
+        part = source.edges[0] if attribute.per_edge else source.nodes[0]
+        if attribute.axis == 0 and _add_attribute(attacher, part, attribute.name, attribute.value):
+            kept.add(attribute.name)
+    return source, sorted(set(data.keys()) - kept)
+
+
+def _typed(data: Any, attacher: Attacher) -> tuple[Source, list[Any]]:
+    source, left_out = Source("the data", [], []), sorted(data._global_store.keys())
+    stores = []
+    ends = [name for relation in data.edge_types for name in relation[::2]]
+    for name in dict.fromkeys([*data.node_types, *ends]):
+        store = dict(data[name].items()) if name in data.node_types else {}
+        source.nodes.append(
+            nodes := Nodes(
+                type=name,
+                count=num_nodes_of(Data(**store)) or store.get("num_nodes") if store else None,
+            )
+        )
+        stores.append((name, nodes.count, nodes, store))
+    for relation in data.edge_types:
+        _read_edges(attacher, edges := source.add_relation(relation), store := data[relation])
+        stores.append(
+            (relation, store.edge_index.shape[1] if "edge_index" in store else 0, edges, store)
+        )  # type: ignore[arg-type]
+    for key, count, part, store in stores:
+        for name, value in store.items():
+            # Labelled pairs are not edges, however many they are.
+            per_row = tuple(getattr(value, "shape", ()))[:1] == (count,) and not name.endswith(
+                "_index"
+            )
+            if name not in ("edge_index", "num_nodes") and not (
+                per_row and _add_attribute(attacher, part, name, value)
+            ):
+                left_out.append((key, name))
+    return source, left_out
+
+
+def open_data(data: Any, attacher: Attacher) -> Source:
+    if not isinstance(data, Data | HeteroData):
+        raise ArgumentError(
+            f"source is a {type(data).__name__}, but must be a Data or a HeteroData"
+        )
+    source, left_out = (_typed if isinstance(data, HeteroData) else _plain)(data, attacher)
+    if left_out:
+        note(f"{left_out} are left out: they are not a row of numbers for each node or edge")
     return source

@@ -9,8 +9,8 @@ import numpy as np
 from .._errors import FileFormatError, needing_extra
 from .arrays import StoredArray, members_of
 from .budget import Budget
-from .chunk import Chunk, Rows
-from .source import Source
+from .columns import Rows
+from .table import Batch, Table, batch_of
 
 _BYTES_PER_ENTRY = 96
 
@@ -82,24 +82,23 @@ def _entries(path: str, layout: str, size: int, budget: Budget) -> Iterator[tupl
     return iter([(matrix.row, matrix.col, matrix.data)])
 
 
-def open_matrix(path: str, budget: Budget) -> Source:
-    shape = StoredArray(path, "shape").require_integers().small()
-    layout = next(iter(StoredArray(path, "format").small()), None)
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise FileFormatError(f"{path} has shape {tuple(shape)}, but a graph's matrix is square")
-    layout = layout.decode("ascii", "replace") if isinstance(layout, bytes) else str(layout)
+class SparseMatrix(Table):
+    unit = "entry"
 
-    def edges() -> Iterator[Chunk]:
-        first = 0
-        with budget.bar(
-            "reading edges", math.prod(StoredArray(path, "data").shape), " edges"
-        ) as bar:
-            for rows, columns, values in _entries(path, layout, shape[0], budget):
-                chunk = Chunk(path, "entry", range(first, first + len(values)), weights=values)
-                chunk.add_ids(rows, strings=False)
-                chunk.add_ids(columns, strings=False)
-                yield chunk
-                first += len(chunk)
-                bar.update(len(chunk))
+    def __init__(self, path: str, budget: Budget) -> None:
+        super().__init__(path, ["row", "column", "value"], 3)
+        self.shape = StoredArray(path, "shape").require_integers().small()
+        layout = next(iter(StoredArray(path, "format").small()), None)
+        if len(self.shape) != 2:
+            raise FileFormatError(f"{path} has shape {tuple(self.shape)}, but must be a matrix")
+        layout = layout.decode("ascii", "replace") if isinstance(layout, bytes) else str(layout)
+        self._layout, self._budget, self.about = layout, budget, f"a {layout} matrix"
 
-    return Source(path, edges(), shape[0])
+    def batches(self) -> Iterator[Batch]:
+        first, total = 0, math.prod(StoredArray(self.name, "data").shape)
+        size = self.shape[self._layout == "csc"]
+        with self._budget.bar("reading edges", total, " edges") as bar:
+            for columns in _entries(self.name, self._layout, size, self._budget):
+                if len(columns[0]):
+                    yield batch_of(columns, range(first, first := first + len(columns[0])))
+                bar.update(len(columns[0]))

@@ -11,12 +11,14 @@ from pathlib import Path
 
 from .._errors import ArgumentError, file_error
 from .._manifest import MANIFEST, Manifest
+from .columns import writing
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
+_MOVED = "moved"  # lists the files that are being added to a dataset
 
 
-def _check_target(target: Path, overwrite: bool) -> None:
+def check_target(target: Path, overwrite: bool) -> None:
     if not target.exists():
         return
     if target.is_dir() and (os.path.ismount(target) or target == Path.cwd()):
@@ -81,27 +83,57 @@ class Staging:
     def __init__(self, work: Path, target: Path, overwrite: bool) -> None:
         self._target, self._overwrite = target, overwrite
         self.built, self.spare = work / "dataset", work / "spare"
+        self.take_back()
         for folder in (self.built, self.spare):
             shutil.rmtree(folder, ignore_errors=True)  # left by an import that was killed
             folder.mkdir()
 
+    def write(self, name: str, content: bytes) -> None:
+        with writing(self.built / name, "wb") as file:
+            file.write(content)
+        _sync(self.built / name)
+
     def commit(self, manifest: Manifest) -> None:
-        (self.built / MANIFEST).write_bytes(manifest.encoded())
-        _sync(self.built / MANIFEST)
+        self.write(MANIFEST, manifest.encoded())
         _sync(self.built)
-        _check_target(self._target, self._overwrite)
+        check_target(self._target, self._overwrite)
         _put_in_place(self.built, self._target)
         _sync(self._target.parent)
+
+    def extend(self, manifest: Manifest) -> None:
+        """Moves new files into the dataset, where they count once its manifest names them. So its
+        other files stay where open datasets and their pickles expect them."""
+        names = os.listdir(self.built)
+        if taken := [name for name in names if os.path.lexists(self._target / name)]:
+            raise file_error(
+                errno.EEXIST, f"{self._target / taken[0]} is not the dataset's: move it"
+            )
+        self.write(MANIFEST, manifest.encoded())
+        self.write(_MOVED, "\n".join(names).encode())
+        for name in names:
+            (self.built / name).rename(self._target / name)
+        _sync(self._target)
+        (self.built / MANIFEST).replace(self._target / MANIFEST)
+        _sync(self._target)
+
+    def take_back(self) -> None:
+        """What an `extend` that was cut short has moved."""
+        if (self.built / _MOVED).exists() and (self._target / MANIFEST).exists():
+            moved = set((self.built / _MOVED).read_text().split()) & set(os.listdir(self._target))
+            for name in moved - set(Manifest.read(self._target).files()):
+                (self._target / name).unlink()
 
 
 @contextmanager
 def staging(folder: Path, overwrite: bool) -> Iterator[Staging]:
     target = folder.resolve()
-    _check_target(target, overwrite)
     work = target.with_name(f".{target.name}.gbcore-import")
     work.mkdir(parents=True, exist_ok=True)
     with _locked(work, target):
+        stage = None
         try:
-            yield Staging(work, target, overwrite)
+            yield (stage := Staging(work, target, overwrite))
         finally:
+            if stage is not None:
+                stage.take_back()
             shutil.rmtree(work, ignore_errors=True)

@@ -1,267 +1,372 @@
-"""Delimited text, parsed a block at a time by pandas."""
+"""Delimited text as a table of strings.
 
+Arrow's CSV reader splits the blocks of lines that are regular. It cannot number lines, skip
+comments or read ragged rows, and it is slow for each column, so Python's splits the others.
+"""
+
+import bz2
 import csv
+import gzip
 import io
+import lzma
+import os
 import re
+import sys
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import IO, Any, NoReturn
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+import pyarrow.csv
 
-from .._errors import ArgumentError, FileFormatError
+from .._archives import open_zip
+from .._errors import Error, FileFormatError
 from .budget import Budget
-from .chunk import NOT_A_NUMBER, Chunk, Rows, Wanted, note_unread_columns, shown
-from .lines import Block, read_blocks
+from .dialect import ATTRIBUTES, DELIMITER_NAMES, NUMBER, SPACES, Dialect
+from .table import HEAD_ROWS, Batch, Table, batch_of, note
 
-_SPACES = " "  # as a delimiter: any run of spaces and tabs
-_DELIMITER_NAMES = {
-    "comma": ",",
-    "semicolon": ";",
-    "tab": "\t",
-    "\\t": "\t",
-    "space": _SPACES,
-    "spaces": _SPACES,
+_MAX_LINE = 1 << 24
+_MAX_COLUMNS = 1 << 20
+_WIDE = 1000  # columns, past which Arrow's reader is the slower
+_HEAD_CHARACTERS = 1 << 18
+_BYTES_PER_CHARACTER = 48  # of a short line's fields, once they are Python's objects
+_UNPACKERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda raw: pa.CompressedInputStream(raw, "zstd"),
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
-_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
-# As NumPy and R write whole numbers, but not 1.000, which is a thousand to many.
-_DECIMAL = re.compile(r"(?![0-9]{1,3}\.000$)[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?")
-_LARGEST_DECIMAL = 1e11  # spreadsheets round larger ids when they write them so
+# A spreadsheet writes these in place of a value.
+_CELL_ERROR = r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)"
+
+Line = tuple[int, list[str]]  # its number, and its fields
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """None is worked out from the first data line."""
-
-    delimiter: str | None = None
-    header: bool | None = None
-    comments: str | None = None
-    encoding: str = "utf-8"
-
-    def given_delimiter(self) -> str | None:
-        if self.delimiter is None:
-            return None
-        delimiter = _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
-        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
-            raise ArgumentError(
-                f"the delimiter is {self.delimiter!r}, but must be one character, tab or spaces"
-            )
-        return delimiter
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
-
-
-def _whole(text: str) -> int:
-    if _INTEGER.fullmatch(text) and abs(int(text)) < 2**63:
-        return int(text)
-    if (
-        _DECIMAL.fullmatch(text)
-        and abs(number := float(text)) < _LARGEST_DECIMAL
-        and number.is_integer()
-    ):
-        return int(number)
-    raise ValueError(text)
-
-
-class _Table:
-    """A file's layout, as its first data line shows it."""
-
-    def __init__(self, path: str, dialect: Dialect, strings: bool, budget: Budget) -> None:
-        self.path = path
-        self._blocks = read_blocks(path, dialect.encoding, dialect.comments, strings, budget)
-        self._first = next(self._blocks, Block(b"", []))
-        self.empty = not self._first.numbers
-        self.line = self._first.text.partition(b"\n")[0].decode()
-        self._delimiter = dialect.given_delimiter() or self._find_delimiter(strings)
-        self.fields = self._split(self.line)
-        while self.fields and not self.fields[-1]:
-            self.fields.pop()
-
-    def fail(self, problem: str) -> FileFormatError:
-        return FileFormatError(f"{self.path}, line {self._first.numbers[0]}: {problem}")
-
-    def _find_delimiter(self, strings: bool) -> str:
-        found = re.findall("[\t;,]", re.sub('"[^"]*"', "", self.line).rstrip())
-        if not found or (
-            not strings and re.match(r"\s*[0-9]+[ \t]+[0-9]", self.line) and "\t" not in found
-        ):
-            return _SPACES
-        if strings and "\t" in found:
-            return "\t"
-        if strings and len(set(found)) > 1:
-            raise self.fail("it has both commas and semicolons: pass --delimiter")
-        return str(found[0])
-
-    def _split(self, line: str) -> list[str]:
-        if self._delimiter == _SPACES:
-            line = line.replace("\t", " ").strip()
-        try:
-            fields = next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True), [])
-        except csv.Error as error:
-            raise FileFormatError(f"{self.path}: {error}") from None
-        return [field.strip() for field in fields]
-
-    def refuse_index_column(self, cure: str) -> None:
-        if not self.fields or not self.fields[0]:
-            raise self.fail(
-                f"the first field is empty, as above the row numbers that pandas and R add: {cure}"
-            )
-
-    def blocks(self, header: bool) -> Iterator[Block]:
-        first = self._first
-        if header:
-            first = Block(first.text.partition(b"\n")[2], first.numbers[1:])
-        if first.numbers:
-            yield first
-        yield from self._blocks
-
-    def parse(self, block: Block, dtype: Any) -> Any:
-        """A row for each line. One more column is read, to see lines with too many fields."""
-        width = len(self.fields)
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("error", pd.errors.ParserWarning)
-                frame = pd.read_csv(
-                    io.BytesIO(block.text),
-                    sep=r"\s+" if self._delimiter == _SPACES else self._delimiter,
-                    names=range(width + 1),
-                    index_col=False,
-                    dtype=dtype,
-                    skipinitialspace=True,
-                    keep_default_na=False,
-                    na_values=[""],
-                    low_memory=False,
-                )
-            if len(frame) == len(block.numbers) and frame.iloc[:, width:].isna().all(axis=None):
-                return frame.iloc[:, :width]
-        except (pd.errors.ParserError, pd.errors.ParserWarning):
-            pass
-        return self._parse_by_line(block)
-
-    def _parse_by_line(self, block: Block) -> Any:
-        """Slow, but it knows which line is at fault."""
-        width, rows = len(self.fields), []
-        place = Chunk(self.path, "line", block.numbers)
-        for entry, line in enumerate(block.lines()):
-            fields = self._split(line)
-            if line.count('"') % 2:
-                place.fail(entry, "a quote is not closed")
-            if any(fields[width:]):
-                place.fail(entry, f"it has {len(fields)} fields, but the first line has {width}")
-            rows.append([*fields, *[""] * width][:width])
-        return pd.DataFrame(rows, dtype=object)
-
-
-def _converted(
-    chunk: Chunk, cells: Any, convert: Callable[[str], Any], problem: str
-) -> "NDArray[Any]":
-    """The cells, which are text, row by row. The first that fails is named."""
-    values = []
-    for entry, row in enumerate(cells.fillna("").to_numpy().tolist()):
-        for column, cell in zip(cells.columns, row, strict=True):
-            if not cell.strip():
-                chunk.fail(entry, f"field {column + 1} is missing")
-            try:
-                values.append(convert(cell.strip()))
-            except ValueError:
-                chunk.fail(entry, f"{shown(cell)} {problem}")
-    return np.array(values).reshape(cells.shape)
-
-
-def _numbers(table: _Table, block: Block, frame: Any, places: list[int]) -> "NDArray[Any]":
-    cells = frame[places]
-    if all(dtype.kind in "iufb" for dtype in cells.dtypes) and cells.notna().all(axis=None):
-        whole = all(dtype.kind in "ib" for dtype in cells.dtypes)
-        return np.asarray(cells, np.int64 if whole else np.float64)
-    chunk = Chunk(table.path, "line", block.numbers)
-    return _converted(
-        chunk,
-        table.parse(block, str)[places],
-        float,
-        "is not a number with a point for its decimals",
-    )
-
-
-def _has_header(table: _Table, wanted: Wanted, given: bool | None) -> bool:
-    if given is not None:
-        return given
-    if any(isinstance(column, str) for column in wanted.chosen or ()):
-        return True
-    if wanted.strings:
-        raise table.fail(
-            f"{shown(table.line)} may be a header or hold ids: pass --header or --no-header"
-        )
-    places = wanted.places(table.path, None, len(table.fields))[: wanted.count]
-    return not any(re.match(r"[+-]?[0-9]", table.fields[place]) for place in places)
-
-
-def read_ids(path: str, wanted: Wanted, dialect: Dialect, budget: Budget) -> Iterator[Chunk]:
-    table = _Table(path, dialect, wanted.strings, budget)
-    if table.empty:
-        return
-    if wanted.chosen is None:
-        table.refuse_index_column("save it without them, or pass --columns")
-    if len(table.fields) < wanted.count:
-        raise table.fail(
-            f"{shown(table.line)} has one field, but an edge needs two: "
-            "put a # before a title, or pass --delimiter"
-        )
-    header = _has_header(table, wanted, dialect.header)
-    places = wanted.places(path, table.fields if header else None, len(table.fields))
-    ids, weight = places[: wanted.count], places[wanted.count :]
-    note_unread_columns(path, wanted, len(table.fields))
-    for block in table.blocks(header):
-        chunk = Chunk(path, "line", block.numbers)
-        frame = table.parse(block, dict.fromkeys(ids, str) if wanted.strings else None)
-        if wanted.strings:
-            for place in ids:
-                chunk.add_strings(
-                    pc.utf8_trim_whitespace(pa.array(frame[place], pa.large_string()))
-                )
-        elif all(frame[place].dtype == np.int64 for place in ids):
-            chunk.ids = [frame[place].to_numpy() for place in ids]
+@contextmanager
+def unpacked(path: str, member: str | None, budget: Budget) -> Iterator[tuple[IO[bytes], Any]]:
+    """The content of a file, of a zip's member or of "-", and a call that shows the progress."""
+    with ExitStack() as stack:
+        raw: Any
+        if member is not None:
+            archive = stack.enter_context(open_zip(path))
+            raw, size = stack.enter_context(archive.open(member)), archive.getinfo(member).file_size
         else:
-            chunk.ids = list(
-                _converted(chunk, table.parse(block, str)[ids], _whole, NOT_A_NUMBER).T
+            raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            size = os.path.getsize(path) if os.path.isfile(path) else 0
+        bar = stack.enter_context(
+            budget.bar(f"reading {os.path.basename(path)}", size or None, "B")
+        )
+        unpack = next((f for magic, f in _UNPACKERS.items() if raw.peek(8).startswith(magic)), None)
+        try:
+            yield unpack(raw) if unpack else raw, lambda: size and bar.update(raw.tell() - bar.n)
+        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+            if getattr(error, "errno", None) or isinstance(error, Error):
+                raise
+            raise FileFormatError(f"{path} is a truncated or damaged archive: {error}") from None
+
+
+class TextTable(Table):
+    """`top` has the first lines. They are all rows, until `take_header` says otherwise."""
+
+    unit = "line"
+    _skips_header = False  # It does not if that was settled only by reading it as a row.
+
+    def __init__(
+        self,
+        path: str,
+        member: str | None,
+        dialect: Dialect,
+        budget: Budget,
+        *,
+        strings: bool = False,
+        several: bool = False,
+    ) -> None:
+        super().__init__(path, None, 0)
+        self._member, self.dialect, self._budget, self._strings = member, dialect, budget, strings
+        self._several = several
+        self._markers = "#%" if dialect.comments is None else dialect.comments
+        marker = f"[{re.escape(self._markers)}]" if self._markers else "(?!)"
+        self._comment = re.compile(rf"(?m)^[ \t]*(?!{_CELL_ERROR}){marker}.*")
+        self._remark = re.compile(rf"[ \t,;0-9.eE+-]*[0-9](?=[ \t]+{marker})")
+        self.banner = ""  # the first line, if it is a comment
+        self._line, self._started, self._ended = 0, False, False
+        self._stream = self._open()
+        self._text, self._show_progress = next(self._stream)
+        self._read_top()
+
+    def _open(self) -> Generator[tuple[IO[str], Any], None, None]:
+        """Errors of reading are thrown into it."""
+        with unpacked(self.name, self._member, self._budget) as (content, show_progress):
+            text = io.TextIOWrapper(content, self.dialect.codec, "surrogateescape")
+            try:
+                yield text, show_progress
+            except UnicodeError as error:
+                raise FileFormatError(f"{self.name} is not {text.encoding} text: {error}") from None
+            finally:
+                with suppress(ValueError):  # It must not close the standard input.
+                    text.detach()
+
+    def _read(self, size: int = 0) -> str:
+        """Whole lines."""
+        try:
+            piece, rest = self._text.read(size), self._text.readline(_MAX_LINE)
+        except Exception as error:
+            self._stream.throw(error)
+            raise
+        if len(rest) == _MAX_LINE:
+            raise FileFormatError(f"{self.name} has a line longer than the limit of 16 MiB")
+        piece += rest
+        return piece if piece.endswith("\n") or not piece else piece + "\n"
+
+    def _is_comment(self, line: str, number: int) -> bool:
+        found = self._comment.match(line)
+        # Such as a hashtag, which the user must tell from a comment.
+        if found and self._strings and self.dialect.comments is None and re.match(r"\s*.\w", line):
+            cure = f"pass --comments '{line.lstrip()[0]}' or --comments ''"
+            self.fail(number, f"this may be a comment, or an id that starts so; {cure}")
+        return bool(found)
+
+    def _read_top(self) -> None:
+        lines: list[str] = []
+        for line in iter(self._read, ""):
+            number = self._line + len(lines) + 1
+            if (
+                not lines
+                and number > self.dialect.skip_lines
+                and (sep := re.match(r'"?sep=(.)', line))
+            ):
+                self.dialect = replace(self.dialect, delimiter=self.dialect.delimiter or sep[1])
+            elif number == 1 and re.match(r"%+ ?(matrixmarket|bip\b)", line, re.I):
+                self.banner = line.strip("% \t\n").lower()
+            elif number > self.dialect.skip_lines and (
+                lines or (line.strip() and not self._is_comment(line, number))
+            ):
+                lines.append(line)
+            self._line += not lines
+            if len(lines) >= (HEAD_ROWS if sum(map(len, lines)) < _HEAD_CHARACTERS else 4):
+                break
+        else:
+            self._ended = True
+        data = [line for line in lines if line.strip(" \t\n,;") and not self._comment.match(line)]
+        self.has_attributes = bool(data and ATTRIBUTES.search(data[0]))
+        data = [self._bare(line) for line in data]
+        self.delimiters = self.dialect.delimiters_of(data, self._several)
+        self.delimiter = self.delimiters[0]
+        self._top = list(self._split("".join(lines)))
+        self._skip_titles()
+        raw = self.top[0][1] if self.top else []
+        extent = max((_extent(fields) for _, fields in self.top), default=0)
+        self.width = min(len(raw), extent)
+        if self.width > _MAX_COLUMNS:
+            self.fail(self.top[0][0], f"it has more fields than the limit of {_MAX_COLUMNS}")
+
+    @property
+    def top(self) -> list[Line]:
+        return [line for line in self._top if any(line[1])]
+
+    def _skip_titles(self) -> None:
+        """Words above a header that is as wide as the rows, or one field above an edge list."""
+        top = self.top
+        widths = [_extent(fields) for _, fields in top]
+        usual = max(widths[::-1], key=widths.count, default=0)
+        first = widths.index(usual) if top else 0
+        if first == 0 or any(NUMBER.fullmatch(fields[0]) for _, fields in top[:first]):
+            return
+        has_number = [any(map(NUMBER.fullmatch, fields)) for _, fields in top[first : first + 2]]
+        lone = set(widths[:first]) == {1}
+        if has_number == [False, True] or (lone and (self._several or not any(has_number))):
+            note(f"{self.name}: what is above line {top[first][0]} is skipped as a title")
+            self._top = self._top[self._top.index(top[first]) :]
+
+    @property
+    def about(self) -> str:  # type: ignore[override]
+        names = {mark: name for name, mark in DELIMITER_NAMES.items()}
+        header = f"header on line {self._header_line}" if self.names else "no header"
+        delimiter = names.get(self.delimiter, repr(self.delimiter))
+        return f"{header}, delimiter {delimiter}" if self.width > 1 else header
+
+    @property
+    def is_short(self) -> bool:
+        return self._ended
+
+    def take_header(self) -> None:
+        self._header_line, fields = first = self.top[0]
+        self._top = self._top[self._top.index(first) + 1 :]
+        self.names, self._skips_header = fields[: self.width], not self._started
+        self.__dict__.pop("head", None)
+
+    def _bare(self, line: str) -> str:
+        if self.has_attributes:
+            line = ATTRIBUTES.sub("{}", line)
+        remark = not self._strings and self._remark.match(line)
+        return remark[0] + "\n" if remark else line
+
+    def _split(self, piece: str) -> Iterator[Line]:
+        """A quoted field may run on past the piece, and only a record's start can be a comment."""
+        waiting, record = piece.split("\n")[-2::-1], []
+        remarks = self.has_attributes or any(marker in piece for marker in self._markers)
+
+        def lines() -> Iterator[str]:
+            while waiting or record:
+                line = waiting.pop() + "\n" if waiting else self._read()
+                self._line += 1
+                if record and (not line or len(record) > _MAX_LINE // 256):
+                    self.fail(self._line - len(record), "a quote is not closed")
+                if remarks and not record:
+                    if self._is_comment(line, self._line):
+                        continue
+                    line = self._bare(line)
+                if not line.isascii() or "\0" in line:
+                    self._require_text(line)
+                record.append(line)
+                yield line.replace("\t", " ").lstrip() if self.delimiter == SPACES else line
+
+        form: Any = {"delimiter": self.delimiter, "skipinitialspace": True}
+        limit = csv.field_size_limit(_MAX_LINE)
+        try:
+            for fields in csv.reader(lines(), **form):
+                if len(record) > 1:  # Two stray quotes would swallow the rows between them.
+                    list(csv.reader(record, strict=True, **form))
+                yield self._line + 1 - len(record), list(map(str.strip, fields))
+                record.clear()
+        except csv.Error:
+            self.fail(self._line + 1 - len(record), "a quote is not closed")
+        finally:
+            csv.field_size_limit(limit)
+
+    def _require_text(self, line: str) -> None:
+        if re.search("[\0\ud800-\udfff]", line):
+            cure = "if it is text, pass its --encoding"
+            self.fail(self._line, f"this is not {self.dialect.encoding} text; {cure}")
+
+    def _batch(self, lines: Iterable[Line], first_row: int | None) -> Batch:
+        """A short row has nulls. `first_row` is None if the rows are only looked at."""
+        width, numbers, cells = self.width, [], []
+        for number, fields in lines:
+            if not any(fields):
+                # A blank line can be a row only in a single column.
+                if (
+                    self.gaps is not None
+                    and first_row is not None
+                    and (len(fields) > 1 or width == 1)
+                ):
+                    self.gaps.append(first_row + len(numbers))
+                continue
+            if len(fields) != width:
+                if _extent(fields) > width:
+                    self._fail_wide(number, fields)
+                fields = [*fields, *[None] * width][:width]  # type: ignore[list-item]
+            numbers.append(number)
+            cells += fields
+        flat, starts = pa.array(cells, pa.string()), width * np.arange(len(numbers))[:, None]
+        return Batch(numbers, lambda places: [flat.take((starts + places).reshape(-1))])
+
+    def _fail_wide(self, number: int, fields: list[str]) -> NoReturn:
+        cure = "; if that is a title or a count, pass --skip-lines" * (number < HEAD_ROWS)
+        self.fail(
+            number, f"it has {_extent(fields)} fields, but the first line has {self.width}{cure}"
+        )
+
+    def _regular(self, piece: str) -> Batch | None:
+        """None unless each line is a whole row that has a first field."""
+        quoted = '"' in piece
+        if self.has_attributes or self.width > _WIDE or "\0" in piece:
+            return None
+        marked = [marker for marker in self._markers if marker in piece]
+        if any(f"{lead}{marker}" in "\n" + piece for marker in marked for lead in "\n\t "):
+            return None
+        names = [str(place) for place in range(self.width)]
+        try:
+            text = pa.array([piece], pa.string())
+            if self.delimiter == SPACES and not quoted and re.search(r"\t|  | \n|\n ", piece):
+                text = pc.replace_substring_regex(text, r"[ \t]+", " ")
+                text = pc.replace_substring_regex(pc.ascii_ltrim(text, " "), " ?\n ?", "\n")
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(text[0].as_buffer()),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=4 * len(piece), column_names=names
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
-        if weight:
-            chunk.weights = _numbers(table, block, frame, weight)[:, 0].astype(np.float32)
-        yield chunk
+        except (pa.ArrowInvalid, UnicodeError):
+            return None
+        columns = [column.combine_chunks() for column in table.columns]
+        # Arrow takes a quote after a space for text, and lets the last one stay open.
+        if quoted and any(
+            pc.any(pc.match_substring_regex(c, '^\\s+"|\n')).as_py() for c in columns
+        ):
+            return None
+        if " " in piece or "\t" in piece or not piece.isascii():
+            columns = [pc.utf8_trim_whitespace(column) for column in columns]
+        if pc.min(pc.binary_length(columns[0])).as_py() == 0:
+            return None
+        count = len(table)
+        self._line += count
+        return batch_of(columns, range(self._line - count + 1, self._line + 1))
 
+    @cached_property
+    def head(self) -> Batch:
+        return self._batch(self._top, None)
 
-def _read_numbers(path: str, dialect: Dialect, budget: Budget) -> Rows:
-    table = _Table(path, dialect, False, budget)
-    if table.empty:
-        return
-    table.refuse_index_column("save it without them")
-    width = len(table.fields)
-    header = not any(
-        _is_number(field) or field.lower() in ("true", "false") for field in table.fields
-    )
-    if width > 2 and table.fields == [str(column) for column in range(width)]:
-        if dialect.header is None:
-            raise table.fail(
-                "it may be pandas' column numbers or data: pass --header or --no-header"
+    def batches(self) -> Iterator[Batch]:
+        if self._started:
+            yield from self._again().batches()
+            return
+        self._started, rows = True, 0
+        batch: Batch | None = self._batch(self._top, rows)
+        while batch is not None:
+            if len(batch):
+                yield batch
+            rows += len(batch)
+            self._show_progress()
+            piece = self._read(self._budget.piece(_BYTES_PER_CHARACTER))
+            batch = (
+                (self._regular(piece) or self._batch(self._split(piece), rows)) if piece else None
             )
-        header = dialect.header
-    for block in table.blocks(header):
-        values = _numbers(table, block, table.parse(block, None), list(range(width)))
-        yield values[:, 0] if width == 1 else values
+        self.close()
+
+    def close(self) -> None:
+        self._stream.close()
+
+    @property
+    def can_reread(self) -> bool:
+        return os.path.isfile(self.name)
+
+    def _again(self) -> "TextTable":
+        if not self.can_reread:
+            raise FileFormatError(f"{self.name} must be read twice, so it must be a regular file")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            twin = TextTable(
+                self.name,
+                self._member,
+                self.dialect,
+                self._budget,
+                strings=self._strings,
+                several=self._several,
+            )
+        if self._skips_header:
+            twin.take_header()
+        twin.width = self.width
+        return twin
+
+    def fail_at(self, row: int, problem: str) -> NoReturn:
+        """Reads the file again, which is cheaper than keeping the line of every row."""
+        passed = 0
+        for batch in self.batches() if self.can_reread else [self.head]:
+            if row < passed + len(batch):
+                self.fail(batch.numbers[row - passed], problem)
+            passed += len(batch)
+        raise FileFormatError(f"{self.name}, row {row}: {problem}")
 
 
-def read_rows(path: str, dialect: Dialect, budget: Budget) -> Rows:
-    """int64 if every value is written as a whole number, else float32. One column is a vector."""
-    whole = all(values.dtype == np.int64 for values in _read_numbers(path, dialect, budget))
-    for values in _read_numbers(path, dialect, budget):
-        yield values if whole else values.astype(np.float32)
+def _extent(fields: list[str]) -> int:
+    """The number of fields, less the empty ones at the end."""
+    return next((place for place in range(len(fields), 0, -1) if fields[place - 1]), 0)

@@ -1,0 +1,212 @@
+"""Attaches the columns of tables to nodes or edges, as their features and times."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._errors import ArgumentError, FileFormatError
+from .._manifest import TIME
+from . import headers
+from .alignment import Alignment, Feature
+from .cells import whole_numbers
+from .dialect import Dialect
+from .opening import ByFile, Opener
+from .source import Nodes, Part
+from .table import Batch, Choice, Table, require
+from .text import TextTable
+from .values import CLASSES, Copy, Ids, Times, Values, dtype_of
+
+
+@dataclass
+class Chosen:
+    """The columns of a node or edge table that become features, times and splits."""
+
+    feature_columns: Mapping[str, Choice | Sequence[Choice]] | None = None
+    time_column: Choice | None = None
+    split_column: Choice | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.feature_columns, Mapping | None):
+            raise ArgumentError("feature_columns must map the names of features to columns")
+
+    def choices(self) -> list[Choice]:
+        found: list[Any] = [self.time_column, self.split_column]
+        for columns in (self.feature_columns or {}).values():
+            found += columns if isinstance(columns, list | tuple | range) else [columns]
+        return [choice for choice in found if choice is not None]
+
+
+def by_name(choices: Sequence[Any]) -> bool:
+    return any(isinstance(c, str) and not re.fullmatch(r"\d+\.\.\d+", c) for c in choices)
+
+
+def key_names(part: Part) -> str:
+    """The pattern of the names that make a column the key."""
+    if not isinstance(part, Nodes):
+        return f"{headers.EDGE_ID}|id"
+    own = [f"{part.type}id"] if part.type else []
+    if part.listing and (names := part.listing.table.names):
+        own += filter(None, [names[part.listing.place]])
+    return "|".join([headers.KEY, *(re.escape(headers.plain(name)) for name in own)])
+
+
+def _key_or_none(table: Table, place: int) -> str:
+    return f"pass --key {table.name}={place + 1} or --key {table.name}=none"
+
+
+def _counting(table: Table, place: int) -> Callable[[Batch], None]:
+    """Row numbers that do not count up may be ids, or be left over from sorting."""
+    problem = f"is out of step, so this column may hold ids: {_key_or_none(table, place)}"
+    start = table.sample(place)[:1] == ["1"]
+
+    def check(batch: Batch) -> None:
+        numbers = whole_numbers(batch.column(place), problem)
+        require(numbers == start + table.rows + np.arange(len(batch)), numbers, problem)
+
+    return check
+
+
+@dataclass
+class Attacher:
+    opener: Opener
+    dtypes: Mapping[str, Any] = field(default_factory=dict)
+    dtypes_used: set[str] = field(default_factory=set)
+    unsure: list[Table] = field(default_factory=list)  # tables whose first line may be a header
+
+    def for_format(self, delimiter: str | None, header: bool | None = False) -> "Attacher":
+        """For the files of a format that says how they are written."""
+        own: Any = {"header": ByFile("header", header), "key": ByFile("key", False)}
+        return replace(self, opener=replace(self.opener, dialect=Dialect(delimiter), **own))
+
+    def require_options_used(self) -> None:
+        self.opener.header.require_used()
+        self.opener.key.require_used()
+        names = {name for table in self.opener.tables for name in table.names or ()}
+        if isinstance(key := self.opener.key.default, str) and key not in names:
+            raise ArgumentError(f"no table has a column {key!r} for --key")
+        if unused := set(self.dtypes) - self.dtypes_used:
+            raise ArgumentError(f"there is a dtype for {unused.pop()!r}, but no such feature")
+
+    def _dtype(self, name: str) -> Any:
+        self.dtypes_used.add(name)
+        return dtype_of(name, self.dtypes.get(name))
+
+    def values(
+        self, table: Table, places: Sequence[int], name: str, floats: bool = False
+    ) -> Values:
+        return self.typed(table, places, name, self._dtype(name), floats)
+
+    def typed(
+        self, table: Table, places: Sequence[int], role: str, dtype: Any, floats: bool = False
+    ) -> Values:
+        dialect, work = self.opener.dialect, self.opener.work
+        return Values(self.opener.use(table), places, role, dialect, work, dtype, floats=floats)
+
+    def ids(self, part: Part, table: Table, place: int, role: str) -> Ids:
+        part.keyed.append(Ids(self.opener.use(table), place, role, part.strings, self.opener.work))
+        return part.keyed[-1]
+
+    def take_header(self, table: Table, named: bool = False, free: tuple[int, ...] = ()) -> bool:
+        """Returns whether it is in doubt. A bare --header may be meant for another file."""
+        if not isinstance(table, TextTable) or not table.top:
+            return False
+        option = self.opener.header
+        if (header := option.own(table)) is None:
+            header = named or headers.has_header(table, free, by_names=option.default is not False)
+        if header:
+            table.take_header()
+        elif doubtful := header is None and option.default is not False:
+            self.unsure.append(table)
+            return doubtful
+        return False
+
+    def add_columns(self, part: Part, table: Table, chosen: Chosen) -> None:
+        """Of the table that lists the part."""
+        alignment = part.table if isinstance(part, Nodes) else None
+        for name, columns in (chosen.feature_columns or {}).items():
+            values = self.values(table, table.places(columns), name)
+            part.add("features", name, Feature(values, alignment))
+        if chosen.time_column is not None:
+            place = table.place(chosen.time_column)
+            times = Times(table, place, self.opener.dialect, self.opener.work)
+            part.add("features", TIME, Feature(times, alignment))
+            part.timed = True
+        if isinstance(part, Nodes) and chosen.split_column is not None:
+            names = self.typed(table, [table.place(chosen.split_column)], "splits", CLASSES)
+            part.split_names = Feature(names, alignment)
+
+    def _given_key(self, table: Table) -> Any:
+        """A key for all files is for those that have such a column, and another."""
+        own, key = self.opener.key.own(table), self.opener.key.default
+        if own is not None or key is None or key is False:
+            return key if own is None else own
+        first = table.top[0][1] if isinstance(table, TextTable) and table.top else []
+        has = key in (table.names or first) if isinstance(key, str) else True
+        return key if has and table.width > 1 else None
+
+    def _key_place(self, part: Part, table: Table, key: Any) -> int | None:
+        if key is not None or table.width < 2:
+            return None if key is None or key is False else table.place(key)
+        if found := table.index or headers.named(table, key_names(part)):
+            return found[0]
+        # Names cannot be among the numbers of a feature, so the first column is then a key.
+        if part.strings and headers.has_words(table, 0):
+            return 0
+        pair = table.width == 2 and not headers.named(table, headers.INDEX)
+        return 0 if pair and isinstance(part, Nodes) and headers.has_words(table, 1) else None
+
+    def align(self, part: Part, table: Table) -> tuple[Alignment, list[int]]:
+        """And the columns that are neither a key nor row numbers."""
+        key, flagged = self._given_key(table), bool(self.opener.header.default)
+        free = (0,) if part.strings and table.width > 1 else ()
+        doubtful = self.take_header(table, isinstance(key, str), free)
+        place = self._key_place(part, table, key)
+        index = headers.named(table, headers.INDEX)[: table.width > 1]
+        others = [each for each in range(table.width) if each not in (place, *index)]
+        if place is None:
+            if index and key is None:
+                table.attach(_counting(table, index[0]), index, "row numbers")
+            return Alignment(table, None, doubtful, flagged), others
+        ids = self.ids(part, table, place, "key")
+        if doubtful and isinstance(table, TextTable):
+            numbered = headers.is_numbered(first := table.top[0][1][: table.width])
+            if not numbered and not flagged:
+                raise Alignment(table, doubtful=True).question()
+            if not numbered or part.strings or table.sample(place).count(first[place]) > 1:
+                table.take_header()
+        return Alignment(table, ids), others
+
+    def add_feature(self, part: Part, name: str, given: Any, kind: str = "features") -> None:
+        table = self.opener.rows_or_table(given, f"{kind}[{name!r}]")
+        if not isinstance(table, Table):
+            copy = Copy(table, repr(name), self.opener.work, self._dtype(name))
+            return part.add(kind, name, Feature(copy))
+        alignment, places = self.align(part, table)
+        has_ends = headers.named(table, headers.SOURCE) and headers.named(table, headers.TARGET)
+        if has_ends and not isinstance(part, Nodes):
+            raise FileFormatError(
+                f"{table.name} lists edges, whose ends would become features: import it as the "
+                "edge list, with --edge-feature-columns"
+            )
+        feature = Feature(self.values(table, places, name), alignment)
+        part.add(kind, name, feature)
+        if self._given_key(table) is None and len(places) == table.width > 1:
+            self._doubt_first_column(part, feature, table)
+
+    def _doubt_first_column(self, part: Part, feature: Feature, table: Table) -> None:
+        sample = table.sample(0)[table in self.unsure :]
+        if len(set(sample)) < max(len(sample), 2) or not (
+            all(sample) and headers.are_whole(sample)
+        ):
+            return
+        feature.if_numbering = question = FileFormatError(
+            f"{table.name}: {table.label(0)} may hold ids or be a feature: {_key_or_none(table, 0)}"
+        )
+        if isinstance(part, Nodes) and part.ids != "dense" and len(sample) > 2:
+            keys, cells = self.opener.work.keys(part.strings), pa.array(sample, pa.large_string())
+            keys.append(cells if part.strings else whole_numbers(cells, ""))
+            part.probes.append((keys, question))

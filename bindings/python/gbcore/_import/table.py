@@ -1,0 +1,152 @@
+"""What every reader gives: a table whose rows come in batches, and remember their lines."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from .._errors import ArgumentError, FileFormatError, warn_caller
+
+# A column's name, or its number from 1.
+Choice = str | int
+HEAD_ROWS = 100
+
+
+class BadCell(Exception):
+    """Raised for an array of cells, which does not know its lines."""
+
+    def __init__(self, at: int, problem: str) -> None:
+        self.at, self.problem = int(at), problem
+
+
+@dataclass
+class Batch:
+    numbers: Sequence[int]  # of each row's line, or of the row
+    # The Arrow arrays that hold some columns: one each, or one that has them all, row by row.
+    cells: Callable[[Sequence[int]], list[Any]]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def column(self, place: int) -> Any:
+        return self.cells([place])[0]
+
+
+def batch_of(columns: Sequence[Any], numbers: Sequence[int]) -> Batch:
+    return Batch(numbers, lambda places: [columns[place] for place in places])
+
+
+class Table:
+    """Readers are attached to it, and one pass feeds them all."""
+
+    unit = "row"  # Rows are counted from 0, as NumPy and pandas show them.
+    about = ""  # what was understood of its form
+
+    def __init__(self, name: str, names: list[str] | None, width: int) -> None:
+        self.name, self.names, self.width = name, names, width
+        self.index: list[int] = []  # the columns that pandas calls its index
+        self.partitions: list[
+            int
+        ] = []  # the columns that are names of folders, and lost their place
+        self.roles: dict[int, str] = {}
+        self.rows = 0
+        self.gaps: list[int] | None = None  # if wanted: the row that follows each empty one
+        self._readers: list[Callable[[Batch], None]] = []
+
+    def batches(self) -> Iterator[Batch]:
+        """None is empty."""
+        raise NotImplementedError
+
+    @cached_property
+    def head(self) -> Batch:
+        """The first rows, by which the rest is judged."""
+        return next(self.batches(), None) or self.no_rows()
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the head has all the rows."""
+        return len(self.head) < HEAD_ROWS
+
+    def no_rows(self) -> Batch:
+        return batch_of([pa.array([], pa.int64())] * self.width, [])
+
+    def sample(self, place: int) -> list[str]:
+        part = self.head.column(place)[:HEAD_ROWS]
+        cells = part.tolist()
+        return ["" if cell is None else str(cell) for cell in cells]
+
+    def attach(self, reader: Callable[[Batch], None], places: Sequence[int], role: str) -> None:
+        self._readers.append(reader)
+        for place in places:
+            self.roles[place] = f"{self.roles[place]} and {role}" if place in self.roles else role
+
+    def read(self, head_only: bool = False) -> None:
+        for batch in filter(len, [self.head]) if head_only else self.batches():
+            for reader in self._readers:
+                try:
+                    reader(batch)
+                except BadCell as bad:
+                    self.fail(batch.numbers[bad.at], bad.problem)
+            self.rows += len(batch)
+
+    def fail(self, number: int, problem: str) -> NoReturn:
+        raise FileFormatError(f"{self.name}, {self.unit} {number}: {problem}") from None
+
+    def fail_at(self, row: int, problem: str) -> NoReturn:
+        self.fail(row, problem)
+
+    def label(self, place: int) -> str:
+        named = self.names is not None and self.names[place]
+        return shown(named) if named else f"column {place + 1}"
+
+    def has(self, choice: Choice) -> bool:
+        if isinstance(choice, str):
+            return self.names is not None and self.names.count(choice) == 1
+        return type(choice) is not bool and choice in range(1, self.width + 1)
+
+    def place(self, choice: Choice) -> int:
+        if not self.has(choice):
+            has = (
+                f"the columns {self.names[:20]}" if self.names else f"{self.width} unnamed columns"
+            )
+            raise ArgumentError(
+                f"{choice!r} does not pick one column of {self.name}, which has {has}"
+            )
+        return (self.names or []).index(choice) if isinstance(choice, str) else int(choice) - 1
+
+    def places(self, choices: Choice | Sequence[Choice]) -> list[int]:
+        """`FIRST..LAST` stands for those two and the columns between."""
+        places: list[int] = []
+        for choice in choices if isinstance(choices, list | tuple | range) else [choices]:
+            if isinstance(choice, str) and ".." in choice and not self.has(choice):
+                first, last = (self.place(as_choice(end)) for end in choice.split("..", 1))
+                places += range(first, last + 1) or [self.place(choice)]
+            else:
+                places.append(self.place(choice))
+        if not places:
+            raise ArgumentError(f"a list of columns of {self.name} is empty")
+        return places
+
+
+def as_choice(text: str) -> Choice:
+    return int(text) if text.isdecimal() else text
+
+
+def note(message: str) -> None:
+    """Tells the user of something in the source that the dataset will lack."""
+    warn_caller(UserWarning(message))
+
+
+def shown(value: Any) -> str:
+    for unwrap in ("as_py", "item"):
+        value = getattr(value, unwrap)() if hasattr(value, unwrap) else value
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def require(good: Any, cells: Any, problem: str) -> None:
+    if not (good := np.asarray(good)).all():
+        raise BadCell(at := int(good.argmin()), f"{shown(cells[at])} {problem}")
