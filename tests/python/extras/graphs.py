@@ -24,11 +24,16 @@ def attributed_graph(nodes=200, edges=900):
     )
 
 
+def pairs_of(graph):
+    """Its edges as rows of source and destination, in the order of their ids."""
+    columns = np.repeat(np.arange(graph.num_nodes), np.diff(graph.indptr))
+    return np.stack([graph.indices, columns], 1)[np.argsort(graph.edge_ids)]
+
+
 def edges_by_id(dataset):
     """The dataset's edges as [source, destination], after checking that they are stable CSC."""
     graph = dataset.graph
-    columns = np.repeat(np.arange(graph.num_nodes), np.diff(graph.indptr))
-    pairs = np.stack([graph.indices, columns], 1)[np.argsort(graph.edge_ids)]
+    pairs = pairs_of(graph)
     assert graph.indptr[0] == 0
     assert graph.edge_ids.tolist() == np.argsort(pairs[:, 1], kind="stable").tolist()
     return pairs.tolist()

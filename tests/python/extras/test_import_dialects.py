@@ -57,7 +57,7 @@ def write(path, pick, columns):
             else cell
             for cell in row
         ]
-        if str(cells[0]).startswith("#"):
+        if str(cells[0]).startswith("#"):  # That would be a question of its own.
             cells[0] = "no" + cells[0]
         writer.writerow(cells + [""] * (messy and pick.random() < 0.1))
         if messy and pick.random() < 0.05:

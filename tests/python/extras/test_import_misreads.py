@@ -127,6 +127,17 @@ def test_class_names_are_numbered_and_kept(convert, file, text, options, codes):
     assert dataset.classes == {"y": ["cat", "dog"]}
 
 
+def test_slips_in_a_node_table_are_noticed(convert, file):
+    options = {
+        "nodes": file("ID,Part / 0,train / 1,TRAIN / 2,test", "n.csv"),
+        "split_column": "part",
+    }
+    with pytest.warns(UserWarning, match="both 'train' and 'TRAIN'"):
+        convert(file("0,1 / 1,2"), **options)
+    with pytest.raises(gb.FileFormatError, match="line 5: 'Total' is not a whole number"):
+        convert("e.csv", nodes=file("id,age / 0,1 / 1,2 / 2,3 / Total,6", "n.csv"))
+
+
 def test_mapped_ids_in_a_column_without_a_name_are_noticed(convert, file):
     options = {
         "ids": "sparse",
@@ -166,6 +177,8 @@ def test_the_header_flag_of_another_file_costs_no_edge(convert, file):
         "Edges / 0,1 / 1,2",
         "sep=; / src;dst / 0;1 / 1;2",
         "0|1 / 1|2",
+        "0\t1 / #5\t5 / 1\t2\t# a remark",
+        "src\tnote\tdst / 0\t#1\t1 / 1\tx\t2",
         "0;1;0,5 / 1;2;1,5",
         'a,b,note / 0,1,"see #1" / 1,2,"one / # two / 3,4"',
         'a,b,note / 0,1,5" disk / 1,2,x',
@@ -216,6 +229,13 @@ def test_an_adjacency_matrix_of_any_size(convert, tmp_path, size):
         with pytest.raises(gb.FileFormatError, match="--layout matrix"):
             convert(source)
     assert edges_by_id(convert(source, layout="matrix")) == np.argwhere(matrix).tolist()
+
+
+def test_a_row_that_starts_like_a_comment_is_not_lost(convert, file):
+    file("tag,src,dst / a,0,1 / #b,1,2 / c,2,3 / d,3,4")
+    with pytest.raises(gb.FileFormatError, match="line 3: this may be a comment"):
+        convert("e.csv")
+    assert convert("e.csv", comments="").num_edges == 4
 
 
 def test_stray_quotes_swallow_no_rows(convert, file):

@@ -85,8 +85,8 @@ class Attacher:
     def require_options_used(self) -> None:
         self.opener.header.require_used()
         self.opener.key.require_used()
-        names = {name for table in self.opener.tables for name in table.names or ()}
-        if isinstance(key := self.opener.key.default, str) and key not in names:
+        key = self.opener.key.default
+        if isinstance(key, str) and not any(table.has(key) for table in self.opener.tables):
             raise ArgumentError(f"no table has a column {key!r} for --key")
         if unused := set(self.dtypes) - self.dtypes_used:
             raise ArgumentError(f"there is a dtype for {unused.pop()!r}, but no such feature")
@@ -145,7 +145,11 @@ class Attacher:
         if own is not None or key is None or key is False:
             return key if own is None else own
         first = table.top[0][1] if isinstance(table, TextTable) and table.top else []
-        has = key in (table.names or first) if isinstance(key, str) else True
+        has = (
+            key.casefold() in map(str.casefold, table.names or first)
+            if isinstance(key, str)
+            else True
+        )
         return key if has and table.width > 1 else None
 
     def _key_place(self, part: Part, table: Table, key: Any) -> int | None:

@@ -68,12 +68,11 @@ class Dialect:
             spaced = several or all(len(line.split()) > 1 for line in lines[len(lines) > 1 :])
             return [SPACES if spaced else marks[-2]]
         line = next(line for line in lines if found[0] in line)
-        if re.match(r"[0-9]+ +[0-9]+(\s|$)", line) and not re.match(r"[0-9 ]+\t\s*\S", line):
-            return [SPACES]
+        spaced = [each for each in lines if re.match(r"[0-9]+ +[0-9]+( |$)", each)]
         if found[0] == "\t":
-            return [
-                "\t" if counts["\t"] >= sum(len(each.split()) > 1 for each in lines) else SPACES
-            ]
+            return [SPACES if any("\t" not in each for each in spaced) else "\t"]
+        if line in spaced:
+            return [SPACES]
         if found[0] == ";" and any(NUMBER.fullmatch(field.strip()) for field in line.split(";")):
             return [";"]
         return sorted(found, key=lambda mark: (mark == "|", line.find(mark)))

@@ -77,4 +77,4 @@ def has_header(table: TextTable, free: tuple[int, ...] = (), by_names: bool = Tr
     if any(_is_word(name) and any(map(is_value, cells)) for name, cells in telling):
         return True
     known = sum(means(name, _KNOWN) for name in words) >= min(len(words), 2)
-    return (by_names and (known or first[0] == "")) or None
+    return (by_names and (known or means(first[0], f"{INDEX}|{KEY}"))) or None

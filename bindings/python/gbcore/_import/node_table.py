@@ -64,7 +64,7 @@ def list_nodes(
     else:
         place = None if key is False else table.place(key)
     if place is not None:
-        if nodes.ids is None and not headers.are_whole(table.sample(place)):
+        if nodes.ids is None and not headers.are_whole(table.sample(place)[:1]):
             nodes.ids = "string"
         nodes.listing = nodes.ids_in(table, place, "key", opener.work)
     elif nodes.ids not in (None, "dense"):

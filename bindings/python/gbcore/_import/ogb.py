@@ -169,10 +169,10 @@ class _Folder:
 
 def open_ogb(raw: Path, attacher: Attacher) -> Source:
     folder = _Folder(raw, attacher)
-    if _table(raw, "triplet-type-list"):
-        source = folder.typed_text()
-    elif (raw / _TYPED_EDGES).exists():
+    if (raw / _TYPED_EDGES).exists():
         source = folder.typed_arrays()
+    elif _table(raw, "triplet-type-list"):
+        source = folder.typed_text()
     else:
         source = folder.plain_text() if _table(raw, "edge") else folder.plain_arrays()
     folder.add_splits(source)

@@ -102,20 +102,29 @@ class Table:
         named = self.names is not None and self.names[place]
         return shown(named) if named else f"column {place + 1}"
 
+    def _matching(self, choice: Choice) -> list[int]:
+        if not isinstance(choice, str):
+            return (
+                [int(choice) - 1]
+                if choice is not True and choice in range(1, self.width + 1)
+                else []
+            )
+        names = list(enumerate(self.names or ()))
+        exact = [place for place, name in names if name == choice]
+        return exact or [place for place, name in names if name.casefold() == choice.casefold()]
+
     def has(self, choice: Choice) -> bool:
-        if isinstance(choice, str):
-            return self.names is not None and self.names.count(choice) == 1
-        return type(choice) is not bool and choice in range(1, self.width + 1)
+        return len(self._matching(choice)) == 1
 
     def place(self, choice: Choice) -> int:
-        if not self.has(choice):
+        if len(found := self._matching(choice)) != 1:
             has = (
                 f"the columns {self.names[:20]}" if self.names else f"{self.width} unnamed columns"
             )
             raise ArgumentError(
                 f"{choice!r} does not pick one column of {self.name}, which has {has}"
             )
-        return (self.names or []).index(choice) if isinstance(choice, str) else int(choice) - 1
+        return found[0]
 
     def places(self, choices: Choice | Sequence[Choice]) -> list[int]:
         """`FIRST..LAST` stands for those two and the columns between."""

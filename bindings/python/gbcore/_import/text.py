@@ -17,7 +17,7 @@ import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import IO, Any, NoReturn
 
 import numpy as np
@@ -90,10 +90,13 @@ class TextTable(Table):
         super().__init__(path, None, 0)
         self._member, self.dialect, self._budget, self._strings = member, dialect, budget, strings
         self._several = several
+        self._reopen = partial(
+            TextTable, path, member, dialect, budget, strings=strings, several=several
+        )
         self._markers = "#%" if dialect.comments is None else dialect.comments
         marker = f"[{re.escape(self._markers)}]" if self._markers else "(?!)"
         self._comment = re.compile(rf"(?m)^[ \t]*(?!{_CELL_ERROR}){marker}.*")
-        self._remark = re.compile(rf"[ \t,;0-9.eE+-]*[0-9](?=[ \t]+{marker})")
+        self._remark = re.compile(rf"[ \t,;0-9.eE+-]*[0-9](?=[ \t]* {marker})")
         self.banner = ""  # the first line, if it is a comment
         self._line, self._started, self._ended = 0, False, False
         self._stream = self._open()
@@ -154,6 +157,8 @@ class TextTable(Table):
         else:
             self._ended = True
         data = [line for line in lines if line.strip(" \t\n,;") and not self._comment.match(line)]
+        # Where rows start with words, one may start with the mark of a comment.
+        self._strings |= any(re.match(r'\s*"?[^\W\d]', line) for line in data[len(data) // 2 + 1 :])
         self.has_attributes = bool(data and ATTRIBUTES.search(data[0]))
         data = [self._bare(line) for line in data]
         self.delimiters = self.dialect.delimiters_of(data, self._several)
@@ -180,7 +185,9 @@ class TextTable(Table):
             return
         has_number = [any(map(NUMBER.fullmatch, fields)) for _, fields in top[first : first + 2]]
         lone = set(widths[:first]) == {1}
-        if has_number == [False, True] or (lone and (self._several or not any(has_number))):
+        if (has_number == [False, True] and (lone or not self._strings)) or (
+            lone and (self._several or not any(has_number))
+        ):
             note(f"{self.name}: what is above line {top[first][0]} is skipped as a title")
             self._top = self._top[self._top.index(top[first]) :]
 
@@ -259,7 +266,7 @@ class TextTable(Table):
                     self.gaps.append(first_row + len(numbers))
                 continue
             if len(fields) != width:
-                if _extent(fields) > width:
+                if _extent(fields) > width and not self._comment.match(fields[width]):
                     self._fail_wide(number, fields)
                 fields = [*fields, *[None] * width][:width]  # type: ignore[list-item]
             numbers.append(number)
@@ -344,14 +351,7 @@ class TextTable(Table):
             raise FileFormatError(f"{self.name} must be read twice, so it must be a regular file")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            twin = TextTable(
-                self.name,
-                self._member,
-                self.dialect,
-                self._budget,
-                strings=self._strings,
-                several=self._several,
-            )
+            twin = self._reopen()
         if self._skips_header:
             twin.take_header()
         twin.width = self.width

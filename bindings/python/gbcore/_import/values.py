@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from . import cells as read
 from .cells import as_numpy, is_text, matches
 from .columns import Column, Rows, Workspace, aligned
 from .dialect import NUMBER, Dialect
-from .table import BadCell, Batch, Table, require, shown
+from .table import BadCell, Batch, Table, note, require, shown
 
 CLASSES = "class"  # as a dtype
 MAX_CLASSES = 100_000
@@ -260,8 +261,9 @@ class Values:
         if is_text(cells):
             self._untyped = True
             problem = (
-                "is not a number: pass --missing for a word that means none, --decimal comma for "
-                "decimal commas, --dtype NAME=class for class names, or --key for a column of ids"
+                "is not a number, written without units or separators of thousands: pass --missing "
+                "for a word that means none, --decimal comma for decimal commas, --dtype NAME=class "
+                "for class names, or --key for a column of ids"
             )
             values = read.numbers(read.without(cells, self._missing), self._decimal, problem)
         elif hasattr(cells, "value_lengths"):
@@ -338,7 +340,15 @@ class Values:
             raise FileFormatError(f"{self.name} has an empty row, which {self._dtype} cannot hold")
         return np.nan if self.classes is None else -1
 
+    def _note_lookalikes(self) -> None:
+        seen: dict[str, str] = {}
+        for name in self._codes:
+            other = seen.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+            if other != name:
+                return note(f"{self.name} has both {other!r} and {name!r}, which are kept apart")
+
     def finish(self) -> Column:
+        self._note_lookalikes()
         inexact = self.column.like.dtype.kind == "f"
         if inexact and self._huge is not None:
             self._table.fail(
