@@ -14,6 +14,7 @@ from .harness import Suite, check, optional
 
 NODES, STEP = 10_000_000, 5_000_000
 EDGES = {"dense": 200_000_000, "sparse": 20_000_000, "string": 20_000_000}
+ROWS = {"dense": "import-dense", "sparse": "import-sparse", "string": "import-strings"}
 BUDGET = 1 << 30
 # The process reports its own peak: `ru_maxrss` would start from this one's size.
 COMMAND = """
@@ -66,7 +67,7 @@ def _import(suite: Suite, row: str, source: Path, ids: str) -> None:
 def run(suite: Suite) -> None:
     for ids, edges in EDGES.items():
         source = suite.options.cache / f"edges-{edges}.csv"
-        if suite.wants(row := f"import-{ids}"):
+        if suite.wants(row := ROWS[ids]):
             if not source.exists():
                 _write_edges(source, edges)
             _import(suite, row, source, ids)

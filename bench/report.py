@@ -176,10 +176,19 @@ def cache_misses(rows: Rows) -> Table:
 
 
 def imports(rows: Rows) -> Table:
-    yield ["Ids", "Edges", "Seconds", "Peak resident MiB"]
-    for ids in ("dense", "sparse", "string"):
+    yield ["Ids", "Edges", "Seconds", "Peak resident MiB", "Times as fast as 0.1", "Target"]
+    for ids in ("dense", "sparse", "strings"):
         entry = rows[f"import-{ids}"]
-        yield [ids, entry["edges"], entry["ms"]["gbcore"] / 1e3, entry["peak_MiB"]]
+        ms = entry["ms"]
+        ratio = ms["release"] / ms["gbcore"] if "release" in ms else ""
+        yield [
+            ids,
+            entry["edges"],
+            ms["gbcore"] / 1e3,
+            entry["peak_MiB"],
+            ratio,
+            verdict(entry) or "",
+        ]
 
 
 def exact_matrix(rows: Rows) -> Table:

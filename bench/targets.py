@@ -100,6 +100,8 @@ HOST_ROWS = {
     "disk-warm-400": HostRow("likewise", "memmap", 0.8),
     "disk-warm-4k-mmap": HostRow("cached, the mmap engine", "memmap", 2),
     "disk-warm-400-mmap": HostRow("likewise", "memmap", 2),
+    "import-dense": HostRow("200M edges between 10M numbered nodes, in 1 GiB", "release", 1),
+    "import-strings": HostRow("20M edges between 10M string ids, in 1 GiB", "release", 2.2),
 }
 
 

@@ -43,6 +43,14 @@ tasks:
 """
 
 
+SCHEMA = b"""nodes:
+  a: {table: e.csv, key: 1, time_column: 2, foreign_keys: {2: b}}
+  b: {num_nodes: 3, features: {x: x.npy}}
+edges:
+  - {table: e.npy, relation: [b, r, b]}
+"""
+
+
 def pack_members(archive):
     """Without a zip's checksums, which would stop every mutation."""
     with np.load(io.BytesIO(archive)) as members:
@@ -81,7 +89,8 @@ def archive():
 
 
 def manifest():
-    yield json.dumps(json.loads((FIXTURES / "dataset-v1/manifest.json").read_text())).encode()
+    for version in ("dataset-v1", "dataset-v2"):
+        yield json.dumps(json.loads((FIXTURES / version / "manifest.json").read_text())).encode()
 
 
 def text():
@@ -89,6 +98,13 @@ def text():
     yield b"\x41" + gzip.compress(b"10 20 0.5\n20\t-30 1 % note\n", mtime=0)
     yield '\6from;to\n"a;b";é\né;c\n'.encode()
     yield b"\3x,y\n0.5,1\ntrue,3\n"
+    yield b"\3id;y\n1;0,5\n0;NA\n"
+    yield b"\0%%MatrixMarket matrix coordinate real symmetric\n2 2 1\n2 1 0.5\n"
+    yield b'\0{"src": 0, "dst": 1}\n'
+    yield b"\x43id,split\n0,train\n1,test\n"
+    yield b"\x83id,y,part\n1,cat,a\n0,dog,b\n"
+    yield b"\xc3id,t\n1,2020-01-01\n0,2020-01-01 10:00:00.5\n"
+    yield b"\xc00\tlikes\t1\t5\n1\thas\t0\t3\n"
 
 
 def sources():
@@ -101,6 +117,7 @@ def sources():
     ogb = saved(np.savez, edge_index=EDGES, num_nodes_list=[3], num_edges_list=[4], node_feat=ROWS)
     yield b"b" + pack_members(ogb)
     yield b"g" + GRAPHBOLT
+    yield b"g" + SCHEMA
     yield b"g" + GRAPHBOLT.replace(b"csv", b"npy").replace(b"format: npy", b"format: numpy")
     yield b"o" + SEPARATOR.join(OGB_FILES.values())
 

@@ -21,7 +21,8 @@ from corpus import FIXTURES, GRAPHBOLT_FILES, OGB_FILES, SEPARATOR, unpack_membe
 
 with atheris.instrument_imports(include=["gbcore"], exclude=["gbcore._capi"]):
     import gbcore as gb
-    import gbcore._import.convert
+    import gbcore._import.adding
+    from gbcore._edges import relations_of
 
 LARGEST_FILE = 1 << 22  # A few bytes can describe a graph that fills the disk.
 
@@ -37,27 +38,42 @@ def archive(data):
 
 def manifest(data):
     if not os.path.exists("stored"):
-        shutil.copytree(FIXTURES / "dataset-v1", "stored")
+        for version in ("dataset-v1", "dataset-v2"):
+            shutil.copytree(FIXTURES / version, "stored", dirs_exist_ok=True)
     Path("stored/manifest.json").write_bytes(data)
     dataset = gb.open_dataset("stored", engine="pread")
-    assert all(len(rows) == dataset.num_nodes for rows in dataset.features.values())
+    features, counts = map(dataset._by_key, (dataset.features, dataset.num_nodes))
+    assert all(
+        len(rows) == counts[key] for key, named in features.items() for rows in named.values()
+    )
 
 
 def convert(source, **options):
     dataset = gb.import_dataset(source, "imported", overwrite=True, progress=False, **options)
-    graph = dataset.graph
-    gb.Graph(graph.indptr, graph.indices)  # validates it
-    assert (np.sort(graph.edge_ids) == np.arange(graph.num_edges)).all()
+    for graph in relations_of(dataset.graph).values():
+        # That validates it.
+        gb.Graph(graph.indptr, graph.indices, num_src=graph.num_src, csc_time=graph.csc_time)
+        assert (np.sort(graph.edge_ids) == np.arange(graph.num_edges)).all()
 
 
 def text(data):
-    """The first byte picks the options, and whether the text is edges or features."""
+    """The first byte picks the options, and what the text is a table of."""
     flags = data[0] if data else 0
     Path("table.txt").write_bytes(data[1:])
     options = {"header": [None, True, False, None][flags >> 2 & 3]}
     options["delimiter"] = [None, ",", "spaces", "tab"][flags >> 4 & 3]
     if flags & 3 == 3:
-        convert(np.array([[0, 1]]), features={"x": "table.txt"}, **options)
+        role = [
+            {"features": {"x": "table.txt"}},
+            {"splits": {"train": "table.txt"}},
+            {"nodes": "table.txt", "feature_columns": {"x": 2}, "split_column": 3},
+            {"nodes": "table.txt", "time_column": 2},
+        ][flags >> 6]
+        convert(np.array([[0, 1]]), **role, **options)
+    elif flags & 128:
+        convert(
+            "table.txt", relation_column=2, edge_time_column=4 if flags & 64 else None, **options
+        )
     else:
         columns = (1, 2, 3) if flags & 64 else None
         convert(
@@ -66,7 +82,7 @@ def text(data):
 
 
 def sources(data):
-    """The first byte picks a plain file, members to zip, GraphBolt's metadata, or OGB's files."""
+    """The first byte picks a plain file, members to zip, YAML, or OGB's files."""
     kind, data = data[:1], data[1:]
     shutil.rmtree("source", ignore_errors=True)
     os.mkdir("source")

@@ -13,8 +13,10 @@ import pytest
 import gbcore as gb
 from conftest import ROOT
 
-# Every release must open it.
+# Every release must open them.
 VERSION_1 = ROOT / "tests/fixtures/dataset-v1"
+VERSION_2 = ROOT / "tests/fixtures/dataset-v2"
+WRITES, CITES = ("author", "writes", "paper"), ("paper", "cites", "paper")
 
 
 @pytest.fixture
@@ -131,7 +133,90 @@ def test_bad_edges_are_named(folder):
             dataset.edge_subgraph(edges)
 
 
+@pytest.mark.parametrize(
+    "through", [lambda dataset: dataset, lambda dataset: pickle.loads(pickle.dumps(dataset))]
+)
+def test_version_2_opens_timed_and_mapped(through):
+    dataset = through(gb.open_dataset(VERSION_2))
+    graph, writes = dataset.graph, dataset.graph[WRITES]
+    assert (dataset.num_nodes, dataset.num_edges) == (
+        {"author": 2, "paper": 2},
+        {WRITES: 3, CITES: 2},
+    )
+    assert (writes.indices.tolist(), writes.edge_ids.tolist()) == ([0, 1, 0], [1, 0, 2])
+    assert (writes.csc_time.tolist(), graph[CITES].csc_time.tolist()) == ([2, 5, 4], [1, 3])
+    assert (writes.bipartite, graph[CITES].bipartite, graph.time_unit) == (True, False, "s")
+    for array in (
+        writes.indices,
+        writes.csc_time,
+        graph.node_time["paper"],
+        dataset.splits["paper"]["test"],
+    ):
+        assert isinstance(array, np.memmap)
+    assert (list(dataset.node_ids["author"]), dataset.node_ids["paper"]) == (["al", "é"], None)
+    assert dataset.classes == {"author": {}, "paper": {"y": ["b", "a"]}}
+    stores = {"features": dataset.features, "edge_features": dataset.edge_features}
+    (batch,) = gb.Loader(graph, {"paper": dataset.splits["paper"]["test"]}, [-1], **stores)
+    assert batch.features["paper"]["time"].tolist() == [3]
+    assert batch.edge_features[WRITES]["time"].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"type": "author"', '"type": "paper"'),
+        ('"type": "author"', '"type": null'),
+        ('"writes",', ""),
+        ('"timed": false', '"timed": true'),
+        ('"count": 3', '"count": "3"'),
+        ('"time_unit": "s"', '"time_unit": "weeks"'),
+    ],
+)
+def test_a_wrong_manifest_of_version_2_is_named(tmp_path, old, new):
+    path = shutil.copytree(VERSION_2, tmp_path / "d") / "manifest.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(gb.FileFormatError, match="damaged"):
+        gb.open_dataset(path.parent)
+
+
+def test_some_edges_keep_their_times():
+    dataset = gb.open_dataset(VERSION_2)
+    part = pickle.loads(pickle.dumps(dataset.edge_subgraph({"writes": [0, 2]})))
+    assert (part.num_edges, part.graph[WRITES].csc_time.tolist()) == ({WRITES: 2, CITES: 2}, [5, 4])
+    for time, edges in ((4, []), (5, [0])):
+        sample = part.graph.sample({"paper": [0]}, [-1], time={"paper": [time]})
+        assert sample.e_id[WRITES].tolist() == edges
+    with pytest.raises(gb.ArgumentError, match="a dict by relation"):
+        dataset.edge_subgraph([0])
+    with pytest.raises(gb.IdError, match=r"'cites'.*\[0\] = 2"):
+        dataset.edge_subgraph({CITES: [2]})
+
+
+def test_a_typed_graph_is_replaced_only_by_one_with_its_times_and_ids():
+    dataset = gb.open_dataset(VERSION_2)
+
+    def graph(authors, papers, **times):
+        edges = {WRITES: (authors, papers), CITES: ([0], [1])}
+        return gb.TypedGraph.from_edges(edges, num_nodes=dataset.num_nodes).with_time(**times)
+
+    of_nodes, of_edges = {"node_time": {"paper": [3, 1]}}, {"edge_time": {WRITES: [5, 2, 4]}}
+    for wrong, message in [
+        (dataset.graph[CITES], "must be a TypedGraph"),
+        (graph([1, 0, 0], [0, 0, 1], **of_nodes), "lacks the times of .*'writes'"),
+        (graph([1, 0, 0], [0, 0, 1], **of_edges), "lacks the times of the 'paper' nodes"),
+        (graph([0, 0, 1], [1, 0, 0], **of_nodes, **of_edges), "'writes'.* those of other edges"),
+    ]:
+        with pytest.raises(gb.ArgumentError, match=message):
+            dataset.graph = wrong
+    dataset.graph = graph([1, 0, 0], [0, 0, 1], **of_nodes, **of_edges)
+    assert dataset.num_edges == {WRITES: 3, CITES: 1}
+
+
 def test_info_describes_a_dataset_and_a_file():
+    assert (
+        "relation author, writes, paper: 3 edges feature time 3 int64, times in s"
+        in gbcore("info", VERSION_2)[1]
+    )
     status, said = gbcore("info", VERSION_1)
     assert status == 0
     assert "nodes 3 edges 3 ids mapped from string ids feature x 3 x 2 float32" in said

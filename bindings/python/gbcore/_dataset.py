@@ -38,8 +38,9 @@ from ._features import TUNING_OPTIONS, FeatureStore, open_features
 from ._fixed import FixedOptions, passed_to
 from ._frameworks import unwrapped
 from ._graph import Graph
-from ._manifest import TIME, Entry, Manifest, NodeEntry, Relation
+from ._manifest import TIME, Entry, Manifest, NodeEntry
 from ._pickling import by_path
+from ._schema import Relation
 from ._typed_graph import TypedGraph
 from ._types import ArrayLike, DeviceLike, PathLike
 
@@ -219,13 +220,17 @@ class Dataset(FixedOptions):
             paths = [self.folder / name for name in manifest.own_files(entry)]
             sizes = (target.count + 1, *[entry.count] * 3)
             indptr, indices, edge_ids, *times = map(_mapped, paths, sizes)
-            options: dict[str, Any] = {"num_src": source.count}
-            if times:
-                options |= {"csc_time": times[0], "time_unit": manifest.time_unit}
-                options["node_time"] = node_time.get(None)
-            if source is not target:
-                options["bipartite"] = True
-            graphs[entry.key] = Graph(indptr, indices, edge_ids=edge_ids, validate=False, **options)
+            graphs[entry.key] = Graph(
+                indptr,
+                indices,
+                edge_ids=edge_ids,
+                num_src=source.count,
+                bipartite=source is not target,
+                csc_time=times[0] if times else None,
+                node_time=node_time.get(None),
+                time_unit=manifest.time_unit if times else None,
+                validate=False,
+            )
         if not manifest.typed:
             return graphs[None]
         counts = {entry.key: entry.count for entry in manifest.nodes}
@@ -302,7 +307,7 @@ class Dataset(FixedOptions):
                 )
         self._graph = graph
 
-    def edge_subgraph(self, edges: ArrayLike | Mapping[Relation, ArrayLike]) -> "Dataset":
+    def edge_subgraph(self, edges: ArrayLike | Mapping[Relation | str, ArrayLike]) -> "Dataset":
         """The dataset with all its nodes but only `edges`: edge ids, or a bool for each edge id.
 
         With types, `edges` is a dict by relation, and a relation that it leaves out stays whole.
@@ -315,8 +320,8 @@ class Dataset(FixedOptions):
             raise ArgumentError(f"edges must be {wanted}")
         counts = {entry.key: entry.count for entry in self._manifest.edges}
         for key, chosen in self._by_key(edges).items():
-            if key not in graphs:
-                raise ArgumentError(f"edges has {key!r}, but the relations are {list(graphs)}")
+            if typed:
+                key = self._graph.relations[self._graph._schema.relation_number(key, "edges")]
             largest = int(edge_ids_of(graphs[key]).max(initial=-1))
             # The ids are the source's, unless the graph has been replaced by an unrelated one.
             lengths = {max(counts.get(key, 0), largest + 1), largest + 1}

@@ -18,7 +18,6 @@ from ._manifest import TIME, Entry, Manifest, NodeEntry
 from ._tables import gather, save_aligned, to_device
 from ._types import CUDA, device_name
 
-
 Lines = Iterator[tuple[str, object]]
 
 

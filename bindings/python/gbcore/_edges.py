@@ -14,8 +14,8 @@ _PIECE = 1 << 22  # entries compared at a time, so that a large graph is not cop
 
 
 def _host(array: Any, first: int = 0, stop: int | None = None) -> "NDArray[Any]":
-    if isinstance(array, np.ndarray):
-        return array[first:stop]
+    if isinstance(array, np.ndarray):  # A slice of a mapped array no longer pickles by its path.
+        return array[first:stop] if first or stop is not None else array
     view = view_of(array, "the graph")
     return on_host(view._replace(rows=view.rows if stop is None else stop), first)
 
@@ -43,42 +43,31 @@ def pairs_by_id(graph: Graph) -> "NDArray[np.int64]":
 
 def relations_of(graph: Graph | TypedGraph) -> dict[Any, Graph]:
     """A plain graph's one relation is None."""
-    return (
-        {None: graph} if isinstance(graph, Graph) else {key: graph[key] for key in graph.relations}
-    )
+    return {None: graph} if isinstance(graph, Graph) else dict(graph.items())
 
 
 def with_relations(graph: TypedGraph, graphs: dict[Any, Graph]) -> TypedGraph:
-    """The graph's nodes and their times, with these edges, all in host memory."""
-    on_cpu = {key: each if each.device == "cpu" else each.to("cpu") for key, each in graphs.items()}
+    """The graph's nodes and their times with these edges, all in host memory."""
+    on_cpu = {key: each.to("cpu") for key, each in graphs.items()}
     times = {type_: _host(each) for type_, each in graph.node_time.items()}
     return TypedGraph(on_cpu, num_nodes=graph.num_nodes, node_time=times, time_unit=graph.time_unit)
 
 
 def lost_times(graph: Any, whole: Any) -> str | None:
-    """What has times in `whole`, but not in `graph`."""
-    if isinstance(whole, TypedGraph) and (types := set(whole.node_time) - set(graph.node_time)):
-        return f"the {min(types)!r} nodes"
+    """The first nodes or edges of `graph` that lack the times that they have in `whole`."""
+    if isinstance(whole, Graph):
+        lost = ["the nodes"] * (whole.node_time is not None and graph.node_time is None)
+    else:
+        lost = [f"the {type_!r} nodes" for type_ in whole.node_time if type_ not in graph.node_time]
     wholes = relations_of(whole)
     for key, part in relations_of(graph).items():
-        if (
-            key in wholes
-            and getattr(wholes[key], "node_time", None) is not None
-            and part.node_time is None
-            and key is None
-        ):
-            return "the nodes"
-        if (
-            key in wholes
-            and getattr(wholes[key], "csc_time", None) is not None
-            and part.csc_time is None
-        ):
-            return f"the edges of {key}" if key else "the edges"
-    return None
+        if key in wholes and wholes[key].timed and not part.timed:
+            lost.append(f"the {key} edges" if key else "the edges")
+    return next(iter(lost), None)
 
 
 def with_edges(graph: Graph, wanted: "NDArray[np.bool_]") -> Graph:
-    """The graph of the edges whose ids are true in `wanted`. They keep their ids and order."""
+    """The graph of the edges whose ids are true in `wanted`. They keep their ids, order and times."""
     ids = edge_ids_of(graph)
     kept = np.flatnonzero(wanted[ids])
     indptr = np.searchsorted(kept, _host(graph.indptr))
@@ -87,6 +76,10 @@ def with_edges(graph: Graph, wanted: "NDArray[np.bool_]") -> Graph:
         _host(graph.indices)[kept],
         edge_ids=ids[kept],
         num_src=graph.num_src,
+        bipartite=graph.bipartite,
+        csc_time=None if graph.csc_time is None else _host(graph.csc_time)[kept],
+        node_time=None if graph.node_time is None else _host(graph.node_time),
+        time_unit=graph.time_unit,
         validate=False,
     )
     part._is_part = True
@@ -114,6 +107,7 @@ def keeps_edge_ids(graph: Graph, whole: Graph) -> bool:
     for first, stop in _pieces(len(ids)):
         found = np.stack([_host(graph.indices, first, stop), columns[first:stop]])
         wanted = pairs[:, ids[first:stop]]
-        if not ((found == wanted).all(0) | (found[::-1] == wanted).all(0)).all():
+        turned = (found[::-1] == wanted).all(0) & (not whole.bipartite)
+        if not ((found == wanted).all(0) | turned).all():
             return False
     return True

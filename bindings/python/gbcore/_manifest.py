@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ._errors import ArgumentError, FileFormatError, reporting_files
+from ._schema import Relation
 
 MANIFEST = "manifest.json"
 _FORMAT = "gbcore-dataset"
@@ -20,8 +21,6 @@ ID_FILES = {
 }
 TIME = "time"  # the feature that holds the times of nodes or edges
 TIME_UNITS = (None, "D", "s", "ms", "us", "ns")
-
-Relation = tuple[str, str, str]
 
 
 @dataclass

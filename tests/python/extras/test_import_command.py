@@ -1,8 +1,11 @@
 """`gbcore import` as a process: what it leaves behind, and what it takes."""
 
 import fcntl
+import gzip
 import os
 import pty
+import re
+import resource
 import signal
 import struct
 import subprocess
@@ -57,6 +60,20 @@ def test_an_error_is_one_line():
     assert done.returncode == 1
     assert done.stderr.startswith("gbcore: /dev/stdin, line 2: 'x' is not")
     assert done.stderr.count("\n") == 1
+
+
+def test_the_standard_input_may_be_packed():
+    packed = gzip.compress(b"target,source\n1,0\n2,1\n")
+    subprocess.run([*IMPORT, "-", "d", "--quiet"], input=packed, check=True)
+    assert edges_by_id(gb.open_dataset("d")) == [[0, 1], [1, 2]]
+
+
+def test_a_failed_write_names_the_file_and_the_cause():
+    np.savetxt("many.csv", np.ones((9000, 2)), "%d")
+    done = run(
+        "many.csv", "d", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+    )
+    assert re.fullmatch(r"gbcore: .*/\.d\.gbcore-import/\S+: File too large\n", done.stderr)
 
 
 def test_nothing_is_replaced_without_the_flag_or_beside_other_files():
@@ -138,6 +155,12 @@ def test_memory_stays_within_the_budget(rng, ids):
         np.arange(300_000) if ids == "dense" else np.array(list(dataset.node_ids)).astype(int)
     )
     assert (original[dataset.graph.indices] == edges[0, dataset.graph.edge_ids]).all()
+
+
+def test_wide_text_stays_within_the_budget(rng):
+    np.savetxt("x.csv", rows := rng.integers(0, 999, (5, 200_000)) / 4, "%.2f", ",")
+    assert peak_bytes("edges.csv", "d", "--memory", "256M", "--features", "x.csv") < 256 << 20
+    assert (gb.open_dataset("d").features["x"][:] == rows).all()
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -24,12 +25,16 @@ def old_dataset(tmp_path, monkeypatch):
     gb.import_dataset(np.array(EDGES), "d")
 
 
-def import_in_child(sabotage):
+def import_new():
+    gb.import_dataset(NEW, "d", edge_features={"w": NEW[:, 0] / 2}, overwrite=True)
+
+
+def import_in_child(sabotage, job=import_new):
     """The exit code: 0, 1 for a FileError, or the negated signal."""
     if (child := os.fork()) == 0:
         try:
             sabotage()
-            gb.import_dataset(NEW, "d", edge_features={"w": NEW[:, 0] / 2}, overwrite=True)
+            job()
             os._exit(0)
         except gb.FileError:
             os._exit(1)
@@ -57,23 +62,45 @@ def fill_the_disk():
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-@pytest.mark.parametrize(("fault", "code"), [(kill, -signal.SIGKILL), (fill_the_disk, 1)])
+def fail_at(step, fault):
+    steps = itertools.count(1)
+
+    def hook(event, _):
+        if event.startswith(("open", "os.", "ctypes.dlsym")) and next(steps) == step:
+            fault()
+
+    sys.addaudithook(hook)
+
+
+FAULTS = pytest.mark.parametrize(("fault", "code"), [(kill, -signal.SIGKILL), (fill_the_disk, 1)])
+
+
+@FAULTS
 def test_any_file_operation_may_be_the_last(fault, code):
-    def fail_at(step):
-        steps = itertools.count(1)
-
-        def hook(event, _):
-            if event.startswith(("open", "os.", "ctypes.dlsym")) and next(steps) == step:
-                fault()
-
-        sys.addaudithook(hook)
-
     for step in itertools.count(1):
-        ended = import_in_child(lambda step=step: fail_at(step))
+        ended = import_in_child(partial(fail_at, step, fault))
         if holds_the_new_dataset():
             break
         assert ended == code
     assert step > 30
+
+
+@FAULTS
+@pytest.mark.parametrize("replacing", [False, True])
+def test_an_addition_is_whole_or_absent(fault, code, replacing):
+    old = {"a": [0] * 5} if replacing else {}
+    new = {"a": [1] * 5, "b": [2] * 5}
+    add = partial(gb.add_to_dataset, "d", features=new, overwrite=True)
+    for step in itertools.count(1):
+        gb.import_dataset(
+            np.array(EDGES), "d", features=old, overwrite=True
+        )  # Nothing is left over.
+        ended = import_in_child(partial(fail_at, step, fault), add)
+        found = {name: rows[:].tolist() for name, rows in gb.open_dataset("d").features.items()}
+        if found == new:
+            break
+        assert (found, ended) == (old, code)
+    assert step > 20
 
 
 def test_any_write_may_be_cut_short():

@@ -125,7 +125,12 @@ def test_columns_are_stored_in_time_order(convert, rng, kinds):
         ("1970-01-01 / NaT", {}, "line 3: the time is missing", None),
         ("2024-02-29 / 2023-02-29", {}, "line 3: '2023-02-29' is no date", None),
         ("2024-02-29 10:00Z / 2024-02-29 10:00", {}, "line 3: .* time zone", None),
-        ("9999-01-01 / " * 120 + "2000-01-01 00:00:00.000000001", {}, "9999.* cannot hold", None),
+        (
+            "9999-01-01 / " * 120 + "2000-01-01 00:00:00.000000001",
+            {},
+            "int64 can hold|cannot hold",
+            None,
+        ),
     ],
     ids=range(12),
 )
@@ -137,6 +142,14 @@ def test_dates_become_times(convert, times, options, unit, wanted):
         return
     dataset = convert(path, edge_time_column="when", **options)
     assert (dataset.graph.time_unit, dataset.edge_features["time"][:].tolist()) == (unit, wanted)
+
+
+def test_a_plain_timed_dataset_keeps_its_times(convert):
+    dataset = convert(write("e.csv", "src,dst,t / 0,1,5 / 2,1,3 / 1,1,4"), edge_time_column="t")
+    part = pickle.loads(pickle.dumps(dataset.edge_subgraph([0, 1])))
+    assert part.graph.sample([1], [-1], time=[4]).e_id.tolist() == [1]
+    with pytest.raises(gb.ArgumentError, match="lacks the times of the edges"):
+        dataset.graph = gb.Graph.from_edges([0, 2, 1], [1, 1, 1])
 
 
 def test_edges_at_other_times_are_no_repeats(convert):

@@ -19,8 +19,13 @@ from .summary import Lines, understood
 
 
 def _entry(entries: list[Any], key: Any, option: str, folder: Path) -> Any:
-    key = tuple(key) if isinstance(key, list) else key
-    found = [entry for entry in entries if key in (None, entry.key)]
+    if isinstance(key, list):
+        key = key[0] if len(key) == 1 else tuple(key)
+    # A relation's name alone will do, if no other has it.
+    names = [entry.key[1] if isinstance(entry.key, tuple) else None for entry in entries]
+    found = [
+        entry for entry, name in zip(entries, names, strict=True) if key in (None, entry.key, name)
+    ]
     if len(found) != 1:
         known = [entry.key for entry in entries if entry.key]
         has = f"must be one of {known[:20]}" if known else "it has no types"

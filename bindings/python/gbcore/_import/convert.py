@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._errors import FileFormatError
-from .._manifest import TIME, EdgeEntry, Entry, Manifest, NodeEntry, Relation
+from .._manifest import TIME, EdgeEntry, Entry, Manifest, NodeEntry
+from .._schema import Relation
 from .attaching import Attacher
 from .budget import Budget
 from .columns import Column, Workspace, narrowest

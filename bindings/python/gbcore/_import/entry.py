@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .._dataset import Dataset, open_dataset
 from .._errors import needing_extra, reporting_files
 from .._features import Table
-from .._manifest import Relation
+from .._schema import Relation
 from .._types import ArrayLike, PathLike
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def add_to_dataset(
     edge_features: "Mapping[str, PathLike | Table | DataFrame | Iterator[ArrayLike]] | None" = None,
     splits: "Mapping[str, PathLike | ArrayLike | DataFrame] | None" = None,
     node_type: str | None = None,
-    relation: Relation | None = None,
+    relation: Relation | str | None = None,
     key: Column | Mapping[PathLike | None, Column] | None = None,
     dtypes: "Mapping[str, DTypeLike] | None" = None,
     delimiter: str | None = None,

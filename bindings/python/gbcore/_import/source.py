@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .._errors import ArgumentError
-from .._manifest import Relation
+from .._schema import Relation
 from .alignment import Alignment, Feature
 from .columns import Keys, Workspace
 from .table import Table
