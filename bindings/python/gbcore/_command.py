@@ -193,7 +193,8 @@ def _add_import(commands: Any) -> None:
     add(
         "--ids",
         choices=("dense", "sparse", "string"),
-        help="sparse and string ids are numbered from 0, and the map is kept (default: as the keys of --nodes are, or else dense)",
+        help="sparse and string ids are numbered from 0, and the map is kept "
+        "(default: as the keys of --nodes are, or else dense)",
     )
     add(
         "--num-nodes",

@@ -211,7 +211,7 @@ class Dataset(FixedOptions):
     def _map_graph(self) -> Any:
         manifest, graphs = self._manifest, {}
         node_time = {
-            entry.type: _mapped(self._path(entry, "features", TIME), entry.count)
+            entry.key: _mapped(self._path(entry, "features", TIME), entry.count)
             for entry in manifest.nodes
             if entry.timed
         }

@@ -67,7 +67,7 @@ def lost_times(graph: Any, whole: Any) -> str | None:
 
 
 def with_edges(graph: Graph, wanted: "NDArray[np.bool_]") -> Graph:
-    """The graph of the edges whose ids are true in `wanted`. They keep their ids, order and times."""
+    """The graph of the edges whose ids are true in `wanted`. They keep ids, order and times."""
     ids = edge_ids_of(graph)
     kept = np.flatnonzero(wanted[ids])
     indptr = np.searchsorted(kept, _host(graph.indptr))

@@ -65,12 +65,9 @@ class Manifest:
 
     def __post_init__(self) -> None:
         self._nodes = {entry.type: entry for entry in self.nodes}
-        self._prefixes = {
-            entry.key: f"{kind}{number}."
-            for kind, entries in (("nodes", self.nodes), ("edges", self.edges))
-            for number, entry in enumerate(entries)
-            if entry.key is not None
-        }
+        self._prefixes = {entry.key: f"nodes{number}." for number, entry in enumerate(self.nodes)}
+        self._prefixes |= {entry.key: f"edges{number}." for number, entry in enumerate(self.edges)}
+        self._prefixes[None] = ""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The first release pickled the fields of version 1.
@@ -100,7 +97,7 @@ class Manifest:
         edge = "edge_" * isinstance(entry, EdgeEntry)
         quoted = quote(name, safe="", errors="surrogatepass")
         ending = "json" if kind == "classes" else "npy"
-        return f"{self._prefixes.get(entry.key, '')}{edge}{kind}.{quoted}.{ending}"
+        return f"{self._prefixes[entry.key]}{edge}{kind}.{quoted}.{ending}"
 
     def own_files(self, entry: Entry) -> list[str]:
         """The map of ids, or the arrays of the graph."""
@@ -108,7 +105,7 @@ class Manifest:
             names: tuple[str, ...] = ID_FILES[entry.ids]
         else:
             names = GRAPH_FILES[: 3 + (entry.timed or self.ends(entry)[0].timed)]
-        return [self._prefixes.get(entry.key, "") + name for name in names]
+        return [self._prefixes[entry.key] + name for name in names]
 
     def files(self) -> Iterator[str]:
         """Those of classes exist only for the features that have some."""

@@ -1,4 +1,4 @@
-"""Files that can be misread. Each gives what a clean one does, or names the option that settles it."""
+"""Files that can be misread. Each gives what a clean one does, or names an option to settle it."""
 
 import bz2
 import gzip
@@ -85,6 +85,8 @@ def test_each_row_reaches_its_node(convert, file, text, options, wanted):
         ("2,7 / 0,8 / 1,9", {}, "--key y.csv=1 or --key y.csv=none"),
         ("paper,y / 1,7 / 2,8 / 3,9", {}, "--key y.csv=1"),
         (",y / 2,7 / 0,8 / 1,9", {}, "line 2: .* --key y.csv=1"),
+        ("", {}, "0 is outside the 0 nodes"),
+        ("id / 2 / 0 / 1", {}, "has only a key"),
         ("0 / 5 / 6 / 7", {}, "--header-in y.csv or --no-header-in y.csv"),
         ('0 / 5 / "" / 7', {"num_nodes": 3}, "--header-in y.csv"),
         ("1,2 / , / 3,4 / 5,6", {}, "empty lines.* --num-nodes"),

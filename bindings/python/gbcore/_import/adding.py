@@ -74,11 +74,11 @@ def add(given: Arguments) -> Lines:
                         getattr(entry, kind).append(name)
                     elif kind == "features" and name == TIME and entry.timed:
                         raise ArgumentError(
-                            "the graph is in the order of its times: import it again to change them"
+                            "the graph is sorted by its times: import it again to change them"
                         )
                     elif not given["overwrite"]:
                         raise ArgumentError(
-                            f"the {part} of {folder} have {name!r} already: pass --overwrite to replace it"
+                            f"the {part} have {name!r} already: pass --overwrite to replace it"
                         )
                     else:
                         kinds = (kind, "classes") if kind == "features" else (kind,)

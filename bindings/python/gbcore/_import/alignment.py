@@ -69,7 +69,8 @@ class Alignment:
                 f"first row: pass --header-in {name} or --no-header-in {name}"
             )
         return FileFormatError(
-            f"{name} has empty lines, which may be rows without values: pass --num-nodes, or remove them"
+            f"{name} has empty lines, which may be rows without values: "
+            "pass --num-nodes, or remove them"
         )
 
     def settle(self, count: int) -> Reading:

@@ -7,7 +7,7 @@ import io
 import math
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import IO, Any
@@ -117,7 +117,7 @@ class StoredArray:
         for elements in self.elements(step * width):
             yield elements.reshape(-1, *self.shape[1:])
 
-    def columns(self, axis: int, width: int, step: int) -> Iterator[Sequence[Any]]:
+    def columns(self, axis: int, width: int, step: int) -> Iterator[Any]:
         """Of a matrix whose entries run along `axis`, or of a vector."""
         if (axis == 0) != self.fortran_order:
             return (elements.reshape(-1, width).T for elements in self.elements(step * width))
@@ -154,7 +154,7 @@ class HeldArray:
         for first in range(0, max(self.shape[0], 1), step):
             yield self._as_numpy(self._array[first : first + step])
 
-    def columns(self, axis: int, width: int, step: int) -> Iterator[Sequence[Any]]:
+    def columns(self, axis: int, width: int, step: int) -> Iterator[Any]:
         matrix = self._array if axis == 0 else self._array.T
         for first in range(0, len(matrix), step):
             yield self._as_numpy(matrix[first : first + step]).reshape(-1, width).T

@@ -189,6 +189,7 @@ class Attacher:
         if not isinstance(table, Table):
             copy = Copy(table, repr(name), self.opener.work, self._dtype(name))
             return part.add(kind, name, Feature(copy))
+        table.width = table.width or 1  # An empty file has no rows.
         alignment, places = self.align(part, table)
         has_ends = headers.named(table, headers.SOURCE) and headers.named(table, headers.TARGET)
         if has_ends and not isinstance(part, Nodes):
@@ -196,6 +197,8 @@ class Attacher:
                 f"{table.name} lists edges, whose ends would become features: import it as the "
                 "edge list, with --edge-feature-columns"
             )
+        if table.width == 1 and headers.named(table, headers.KEY):
+            raise FileFormatError(f"{table.name} has only a key, and no values for {name!r}")
         feature = Feature(self.values(table, places, name), alignment)
         part.add(kind, name, feature)
         if self._given_key(table) is None and len(places) == table.width > 1:

@@ -1,4 +1,4 @@
-"""Arrays of cells, from Arrow or NumPy, as ids, numbers and times. Nothing is rounded in silence."""
+"""Arrays of cells, from Arrow or NumPy, as ids, numbers and times."""
 
 from contextlib import suppress
 from datetime import datetime, timezone
@@ -31,7 +31,7 @@ def matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
 
 
 def as_numpy(cells: Any) -> NDArray[Any]:
-    return cells if isinstance(cells, np.ndarray) else cells.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
+    return cells if isinstance(cells, np.ndarray) else cells.to_numpy(zero_copy_only=False)
 
 
 def _integers(cells: Any) -> NDArray[np.int64] | None:
@@ -53,11 +53,7 @@ def whole_numbers(cells: Any, problem: str) -> NDArray[np.int64]:
         numbers = floats.clip(-_LARGEST_DECIMAL, _LARGEST_DECIMAL).astype(np.int64)
         for at in np.flatnonzero(abs(floats) >= _LARGEST_DECIMAL):
             try:
-                numbers[at] = int(
-                    cells[at].as_py().removesuffix(".0")
-                    if abs(floats[at]) < 2**53
-                    else cells[at].as_py()
-                )
+                numbers[at] = int(cells[at].as_py())
             except (ValueError, OverflowError):
                 raise BadCell(at, f"{shown(cells[at])} {problem}") from None
         return numbers
@@ -146,8 +142,8 @@ def dates(cells: Any, time_format: str | None) -> tuple[NDArray[Any], bool]:
     """As datetime64, in UTC if they have a zone; and whether they do."""
     if not is_text(cells):
         values = as_numpy(cells)
-        unit = np.result_type(values.dtype, "M8[s]")
-        return values.astype(unit), bool(getattr(getattr(cells, "type", None), "tz", None))
+        zone = getattr(getattr(cells, "type", None), "tz", None)
+        return values.astype(np.result_type(values.dtype, "M8[s]")), bool(zone)
     if time_format is not None:
         return _formatted(cells, time_format)
     unclear = "is not a date that starts with its year: pass --time-format, such as %d/%m/%Y"

@@ -65,8 +65,8 @@ class Dialect:
         most = max(counts.values(), default=0)
         found = [mark for mark in marks if counts[mark] == most and 2 * most >= len(lines) > 0]
         if not found:
-            spaced = several or all(len(line.split()) > 1 for line in lines[len(lines) > 1 :])
-            return [SPACES if spaced else marks[-2]]
+            split = several or all(len(line.split()) > 1 for line in lines[len(lines) > 1 :])
+            return [SPACES if split else marks[-2]]
         line = next(line for line in lines if found[0] in line)
         spaced = [each for each in lines if re.match(r"[0-9]+ +[0-9]+( |$)", each)]
         if found[0] == "\t":

@@ -70,7 +70,8 @@ def _flag_is_for(table: TextTable, evidence: bool | None) -> bool:
     elif evidence is not False:
         return True
     note(
-        f"{table.name} is read without a header, since its first line is an edge; --header-in {table.name} would skip it"
+        f"{table.name} is read without a header, since its first line is an edge; "
+        f"--header-in {table.name} would skip it"
     )
     return False
 
@@ -208,8 +209,8 @@ def _laid_out(table: Table, wanted: EdgeColumns, budget: Any) -> Table:
         shape = table.array.shape
         if len(shape) != 2 or (layout is None and shape[0] != 2 and not 2 <= shape[1] <= 4):
             raise FileFormatError(
-                f"{table.name} has shape {shape}, but edges need (n, 2) or (2, n); for an adjacency "
-                "matrix, pass --layout matrix"
+                f"{table.name} has shape {shape}, but edges need (n, 2) or (2, n); for an "
+                "adjacency matrix, pass --layout matrix"
             )
         if layout is None and shape == (2, 2):
             raise FileFormatError(
@@ -318,7 +319,8 @@ def read_edge_list(attacher: Attacher, edges: EdgeSet, table: Table, wanted: Edg
         and kinds[1].startswith(("item", "product", "movie"))
     ):
         note(
-            f"{table.label(src)} and {table.label(dst)} are read as one kind of node; --node-types keeps them apart"
+            f"{table.label(src)} and {table.label(dst)} are read as one kind of node; "
+            "--node-types keeps them apart"
         )
     told = opener.header.own(table) is not None or opener.header.default is False
     if isinstance(table, TextTable) and table.names is None and not told and len(table.top) > 1:

@@ -1,4 +1,4 @@
-"""Tables of edges that are made from other tables: Matrix Market, matrices, and edges as columns."""
+"""Tables of edges that are made from others: Matrix Market, matrices, and edges as columns."""
 
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -26,7 +26,7 @@ class _Derived(Table):
         self._table, self.unit, self.about = table, table.unit, about
 
     @property
-    def head(self) -> Batch:  # type: ignore[override]
+    def head(self) -> Batch:
         return self._converted(self._table.head, 0) if len(self._table.head) else self.no_rows()
 
     def _convert(self, batch: Batch, first: int) -> Batch:

@@ -1,4 +1,4 @@
-"""The table that lists the nodes of a type: its header, its key, and what kind of ids that holds."""
+"""The table that lists the nodes of a type: its header, its key, and the kind of its ids."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -15,6 +15,7 @@ from .text import TextTable
 from .values import Ids
 
 MAX_NODES = 2**40
+_MAX_SPLITS = 1000
 # Ids this sparse would make an indptr far larger than the edges.
 _FREE_NODES, _NODES_PER_EDGE = 1 << 24, 16
 _MAP_THEM = "to map such ids, pass --ids sparse"
@@ -69,8 +70,8 @@ class Order:
                 first = first_absent(nodes)
                 id_ = self.names.read(first, first + 1)[0] if self.names else first
                 raise FileFormatError(
-                    f"{key.table.name} has no row for {self.count - nodes.rows} of the {self.count} "
-                    f"{self.part}, of which the first is {shown(id_)}"
+                    f"{key.table.name} has no row for {self.count - nodes.rows} of the "
+                    f"{self.count} {self.part}, of which the first is {shown(id_)}"
                 )
         if nodes is not None and not is_in_order(nodes):
             column.become(in_order_of(nodes, column))
@@ -106,9 +107,10 @@ class Order:
         found = {name: self.split(name, split) for name, split in self.part.splits.items()}
         if isinstance(self.part, Nodes) and (names := self.part.split_names) is not None:
             marks, classes = names.in_own_order(self.count), names.values.classes or []
-            if len(classes) > 1000 or set(classes) & set(found):
+            if len(classes) > _MAX_SPLITS or set(classes) & set(found):
                 raise FileFormatError(
-                    f"the split column of {names.values.name} has over 1000 names, or one of another split"
+                    f"the split column of {names.values.name} has over {_MAX_SPLITS} names, "
+                    "or that of another split"
                 )
             for code, name in enumerate(classes):
                 found[name] = self._picked(marks, self.listed, code)
@@ -196,17 +198,15 @@ def _dense(nodes: Nodes, work: Workspace) -> Order:
         require_within(ids, count, nodes)
     if nodes.listing is not None:
         refuse_repeats(nodes.listing)
-    elif nodes.table is not None and (
-        gaps := [gap for gap in nodes.table.table.gaps or () if gap < count]
-    ):
-        nodes.table.table.fail_at(
-            gaps[0], "a line above is empty, and may be a node: remove it, or name a key"
-        )
-    if nodes.table is not None and nodes.table.table.rows != count:
-        raise FileFormatError(
-            f"{nodes.table.table.name} has {nodes.table.table.rows} rows, but there are {count} {nodes}"
-        )
-    return Order(nodes, count, listed=nodes.listing and nodes.listing.nodes)
+    if nodes.table is not None:
+        table = nodes.table.table
+        if gaps := [gap for gap in table.gaps or () if gap < count]:
+            table.fail_at(gaps[0], "a line above is empty, but may be a node: remove it")
+        if table.rows != count:
+            raise FileFormatError(
+                f"{table.name} has {table.rows} rows, but there are {count} {nodes}"
+            )
+    return Order(nodes, count, listed=nodes.listing.nodes if nodes.listing else None)
 
 
 def _share_out(numbers: Column, first: int, group: list[Ids]) -> int:
@@ -247,7 +247,8 @@ def _mapped(nodes: Nodes, work: Workspace) -> Order:
     if nodes.listing is not None:
         refuse_repeats(nodes.listing)
         names = nodes.listing.keys
-        where = f"is not listed in {nodes.listing.table.label(nodes.listing.place)} of {nodes.listing.table.name}"
+        listing = nodes.listing.table
+        where = f"is not listed in {listing.label(nodes.listing.place)} of {listing.name}"
     else:
         names = nodes.known or _first_appearances(nodes.ends, numbers, nodes.strings)
         where = "is not a node" + "; --nodes lists those without edges" * (not nodes.known)

@@ -52,7 +52,9 @@ def is_new(numbers: NDArray[Any], seen: int) -> NDArray[np.bool_]:
 
 def _in_memory(pieces: Iterator[Any], work: Workspace) -> Column | None:
     """None if the different keys are too many."""
-    numbers, known, waiting = work.column(dtype=np.int32), [], []
+    numbers = work.column(dtype=np.int32)
+    known: list[Any] = []  # the different keys so far, in at most one array
+    waiting: list[Any] = []
     piece = next(pieces, None)
     while piece is not None:
         waiting.append(piece)
@@ -75,7 +77,7 @@ def _gathered(labels: Column, parts: list[Column]) -> Iterator[tuple[Any, list[N
     for piece in labels.pieces():
         order, edges = grouping(piece, len(parts))
         stops = done + np.diff(edges)
-        yield order, [part.read(*span) for part, *span in zip(parts, done, stops, strict=True)]
+        yield order, list(map(Column.read, parts, done.tolist(), stops.tolist()))
         done = stops
 
 

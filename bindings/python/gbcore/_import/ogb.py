@@ -162,9 +162,7 @@ class _Folder:
                     if path := _table(scheme / (nodes.type or ""), name):
                         self._attacher.add_feature(nodes, prefix + name, path, "splits")
             if any(scheme.glob("*.pt")):
-                note(
-                    f"the splits in {scheme} that are .pt files are left out: pickles are never read"
-                )
+                note(f"the .pt files in {scheme} are left out: pickles are never read")
 
 
 def open_ogb(raw: Path, attacher: Attacher) -> Source:

@@ -106,7 +106,7 @@ class Opener:
     def open(
         self, given: Any, name: str, *, strings: bool = False, several: bool = False
     ) -> Table | Array:
-        """`strings` and `several` say that text has ids that are names, and more than one column."""
+        """Of text, `strings` says that its ids are names, and `several` that it has two columns."""
         budget = self.work.budget
         if not is_path(given):
             if arrow.is_frame(given):

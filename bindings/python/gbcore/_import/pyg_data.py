@@ -63,34 +63,32 @@ def _plain(data: Any, attacher: Attacher) -> tuple[Source, list[Any]]:
     return source, sorted(set(data.keys()) - kept)
 
 
+def _add_store(attacher: Attacher, part: Part, count: int | None, store: Any) -> list[str]:
+    """Returns the names of the attributes that are left out."""
+    left_out = []
+    for name, value in store.items():
+        if name in ("edge_index", "num_nodes"):
+            continue
+        # Labelled pairs are not edges, however many they are.
+        per_row = tuple(getattr(value, "shape", ()))[:1] == (count,) and name != "edge_label_index"
+        if not (per_row and _add_attribute(attacher, part, name, value)):
+            left_out.append(name)
+    return left_out
+
+
 def _typed(data: Any, attacher: Attacher) -> tuple[Source, list[Any]]:
     source, left_out = Source("the data", [], []), sorted(data._global_store.keys())
-    stores = []
     ends = [name for relation in data.edge_types for name in relation[::2]]
     for name in dict.fromkeys([*data.node_types, *ends]):
-        store = dict(data[name].items()) if name in data.node_types else {}
-        source.nodes.append(
-            nodes := Nodes(
-                type=name,
-                count=num_nodes_of(Data(**store)) or store.get("num_nodes") if store else None,
-            )
-        )
-        stores.append((name, nodes.count, nodes, store))
+        store = data[name].to_dict() if name in data.node_types else {}
+        source.nodes.append(nodes := Nodes(type=name))
+        if store:
+            nodes.count = num_nodes_of(Data(**store)) or store.get("num_nodes")
+        left_out += [(name, each) for each in _add_store(attacher, nodes, nodes.count, store)]
     for relation in data.edge_types:
         _read_edges(attacher, edges := source.add_relation(relation), store := data[relation])
-        stores.append(
-            (relation, store.edge_index.shape[1] if "edge_index" in store else 0, edges, store)
-        )  # type: ignore[arg-type]
-    for key, count, part, store in stores:
-        for name, value in store.items():
-            # Labelled pairs are not edges, however many they are.
-            per_row = tuple(getattr(value, "shape", ()))[:1] == (count,) and not name.endswith(
-                "_index"
-            )
-            if name not in ("edge_index", "num_nodes") and not (
-                per_row and _add_attribute(attacher, part, name, value)
-            ):
-                left_out.append((key, name))
+        count = store.edge_index.shape[1] if "edge_index" in store else 0
+        left_out += [(relation, each) for each in _add_store(attacher, edges, count, store)]
     return source, left_out
 
 

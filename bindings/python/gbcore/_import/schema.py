@@ -169,9 +169,8 @@ class _Schema:
         )
         attacher = self.attacher(entry)
         chosen = Chosen(*map(entry.get, ("feature_columns", "time_column")))
-        wanted = EdgeColumns(
-            *map(entry.get, ("columns", "relation_column", "layout")), chosen=chosen
-        )
+        columns, relations, layout = map(entry.get, ("columns", "relation_column", "layout"))
+        wanted = EdgeColumns(columns, relations, layout, chosen)
         strings = edges.source.strings or edges.target.strings
         table = attacher.opener.table(
             self._located(entry["table"]),

@@ -1,7 +1,7 @@
 """Sorts columns by integer keys, out of core and stably.
 
 Rows that do not fit the budget are dealt into files by ranges of the first key, and each range is
-treated the same way. Rows that agree in it go on to the next key, and after the last are only copied.
+treated the same way. Rows that agree in it go on to the next key, and after the last are copied.
 """
 
 from collections.abc import Iterator, Mapping

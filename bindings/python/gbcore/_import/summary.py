@@ -3,7 +3,7 @@
 import itertools
 
 from .attaching import Attacher
-from .source import Nodes, Source
+from .source import EdgeSet, Nodes, Source
 from .table import Table, shown
 
 Lines = list[tuple[str, str]]  # a label and its text
@@ -54,7 +54,7 @@ def first_rows(source: Source, attacher: Attacher) -> Lines:
     for part in (*source.nodes, *source.edges):
         if isinstance(part, Nodes):
             lines.append((str(part), f"{part.ids or 'whole-number'} ids"))
-        else:
+        elif isinstance(part, EdgeSet):
             relations = part.relations and part.relations.classes
             lines.append(
                 (

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ HEAD_ROWS = 100
 class BadCell(Exception):
     """Raised for an array of cells, which does not know its lines."""
 
-    def __init__(self, at: int, problem: str) -> None:
+    def __init__(self, at: SupportsInt, problem: str) -> None:
         self.at, self.problem = int(at), problem
 
 
@@ -129,7 +129,8 @@ class Table:
     def places(self, choices: Choice | Sequence[Choice]) -> list[int]:
         """`FIRST..LAST` stands for those two and the columns between."""
         places: list[int] = []
-        for choice in choices if isinstance(choices, list | tuple | range) else [choices]:
+        listed: Any = choices if isinstance(choices, list | tuple | range) else [choices]
+        for choice in listed:
             if isinstance(choice, str) and ".." in choice and not self.has(choice):
                 first, last = (self.place(as_choice(end)) for end in choice.split("..", 1))
                 places += range(first, last + 1) or [self.place(choice)]

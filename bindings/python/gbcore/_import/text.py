@@ -1,7 +1,7 @@
 """Delimited text as a table of strings.
 
-Arrow's CSV reader splits the blocks of lines that are regular. It cannot number lines, skip
-comments or read ragged rows, and it is slow for each column, so Python's splits the others.
+Arrow splits the blocks of lines that are regular. It cannot number lines, skip comments or read
+ragged rows, so Python's csv module splits the others.
 """
 
 import bz2
@@ -14,7 +14,7 @@ import re
 import sys
 import warnings
 import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,6 +28,7 @@ import pyarrow.csv
 from .._archives import open_zip
 from .._errors import Error, FileFormatError
 from .budget import Budget
+from .cells import matches
 from .dialect import ATTRIBUTES, DELIMITER_NAMES, NUMBER, SPACES, Dialect
 from .table import HEAD_ROWS, Batch, Table, batch_of, note
 
@@ -152,7 +153,9 @@ class TextTable(Table):
             ):
                 lines.append(line)
             self._line += not lines
-            if len(lines) >= (HEAD_ROWS if sum(map(len, lines)) < _HEAD_CHARACTERS else 4):
+            # Of long lines two must do, but an edge list may be three lines that lie sideways.
+            few = 4 if self._several else 2
+            if len(lines) >= (HEAD_ROWS if sum(map(len, lines)) < _HEAD_CHARACTERS else few):
                 break
         else:
             self._ended = True
@@ -216,7 +219,8 @@ class TextTable(Table):
 
     def _split(self, piece: str) -> Iterator[Line]:
         """A quoted field may run on past the piece, and only a record's start can be a comment."""
-        waiting, record = piece.split("\n")[-2::-1], []
+        waiting = piece.split("\n")[-2::-1]
+        record: list[str] = []
         remarks = self.has_attributes or any(marker in piece for marker in self._markers)
 
         def lines() -> Iterator[str]:
@@ -254,7 +258,9 @@ class TextTable(Table):
 
     def _batch(self, lines: Iterable[Line], first_row: int | None) -> Batch:
         """A short row has nulls. `first_row` is None if the rows are only looked at."""
-        width, numbers, cells = self.width, [], []
+        width = self.width
+        numbers: list[int] = []
+        cells: list[str | None] = []
         for number, fields in lines:
             if not any(fields):
                 # A blank line can be a row only in a single column.
@@ -265,14 +271,11 @@ class TextTable(Table):
                 ):
                     self.gaps.append(first_row + len(numbers))
                 continue
-            if len(fields) != width:
-                if _extent(fields) > width and not self._comment.match(fields[width]):
-                    self._fail_wide(number, fields)
-                fields = [*fields, *[None] * width][:width]  # type: ignore[list-item]
+            if any(fields[width:]) and not self._comment.match(fields[width]):
+                self._fail_wide(number, fields)
             numbers.append(number)
-            cells += fields
-        flat, starts = pa.array(cells, pa.string()), width * np.arange(len(numbers))[:, None]
-        return Batch(numbers, lambda places: [flat.take((starts + places).reshape(-1))])
+            cells += fields if len(fields) == width else [*fields, *[None] * width][:width]
+        return _flat_batch(pa.array(cells, pa.string()), width, numbers)
 
     def _fail_wide(self, number: int, fields: list[str]) -> NoReturn:
         cure = "; if that is a title or a count, pass --skip-lines" * (number < HEAD_ROWS)
@@ -282,41 +285,31 @@ class TextTable(Table):
 
     def _regular(self, piece: str) -> Batch | None:
         """None unless each line is a whole row that has a first field."""
-        quoted = '"' in piece
-        if self.has_attributes or self.width > _WIDE or "\0" in piece:
+        quoted, wide = '"' in piece, self.width > _WIDE
+        if self.has_attributes or (wide and quoted) or "\0" in piece:
             return None
         marked = [marker for marker in self._markers if marker in piece]
         if any(f"{lead}{marker}" in "\n" + piece for marker in marked for lead in "\n\t "):
             return None
-        names = [str(place) for place in range(self.width)]
         try:
             text = pa.array([piece], pa.string())
             if self.delimiter == SPACES and not quoted and re.search(r"\t|  | \n|\n ", piece):
                 text = pc.replace_substring_regex(text, r"[ \t]+", " ")
                 text = pc.replace_substring_regex(pc.ascii_ltrim(text, " "), " ?\n ?", "\n")
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(text[0].as_buffer()),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=4 * len(piece), column_names=names
-                ),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
+            columns = (_split_wide if wide else _read_csv)(text, self.delimiter, self.width)
         except (pa.ArrowInvalid, UnicodeError):
             return None
-        columns = [column.combine_chunks() for column in table.columns]
         # Arrow takes a quote after a space for text, and lets the last one stay open.
-        if quoted and any(
-            pc.any(pc.match_substring_regex(c, '^\\s+"|\n')).as_py() for c in columns
-        ):
+        if quoted and any(matches(column, '^\\s+"|\n').any() for column in columns):
             return None
         if " " in piece or "\t" in piece or not piece.isascii():
             columns = [pc.utf8_trim_whitespace(column) for column in columns]
-        if pc.min(pc.binary_length(columns[0])).as_py() == 0:
+        firsts = columns[0][:: self.width] if wide else columns[0]
+        if pc.min(pc.binary_length(firsts)).as_py() == 0:
             return None
-        count = len(table)
-        self._line += count
-        return batch_of(columns, range(self._line - count + 1, self._line + 1))
+        self._line += len(firsts)
+        numbers = range(self._line - len(firsts) + 1, self._line + 1)
+        return _flat_batch(columns[0], self.width, numbers) if wide else batch_of(columns, numbers)
 
     @cached_property
     def head(self) -> Batch:
@@ -327,7 +320,9 @@ class TextTable(Table):
             yield from self._again().batches()
             return
         self._started, rows = True, 0
-        batch: Batch | None = self._batch(self._top, rows)
+        batch: Batch | None = self.head
+        if len(self.head) < len(self._top):  # Again, to record the empty rows.
+            batch = self._batch(self._top, rows)
         while batch is not None:
             if len(batch):
                 yield batch
@@ -365,6 +360,32 @@ class TextTable(Table):
                 self.fail(batch.numbers[row - passed], problem)
             passed += len(batch)
         raise FileFormatError(f"{self.name}, row {row}: {problem}")
+
+
+def _read_csv(text: Any, delimiter: str, width: int) -> list[Any]:
+    content, names = text[0].as_buffer(), [str(place) for place in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content), column_names=names),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    return [column.combine_chunks() for column in table.columns]
+
+
+def _split_wide(text: Any, delimiter: str, width: int) -> list[Any]:
+    """All the fields in one array, since the CSV reader spends time and memory on each column."""
+    rows = pc.split_pattern(pc.split_pattern(text, "\n").flatten()[:-1], delimiter)
+    if rows.value_lengths().unique().to_pylist() != [width]:
+        raise pa.ArrowInvalid("the rows are ragged")
+    return [rows.flatten()]
+
+
+def _flat_batch(cells: Any, width: int, numbers: Sequence[int]) -> Batch:
+    starts = width * np.arange(len(numbers))[:, None]
+    return Batch(
+        numbers, lambda places: [cells.take((starts + np.array(places, np.int64)).reshape(-1))]
+    )
 
 
 def _extent(fields: list[str]) -> int:

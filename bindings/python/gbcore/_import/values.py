@@ -20,6 +20,7 @@ from .table import BadCell, Batch, Table, note, require, shown
 
 CLASSES = "class"  # as a dtype
 MAX_CLASSES = 100_000
+_JUDGED_COLUMNS = 1000
 _VALUE = re.compile(f"{NUMBER.pattern}|true|false", re.I)
 
 
@@ -29,9 +30,9 @@ def and_more(count: int) -> str:
 
 def _absent(cells: Any) -> NDArray[np.bool_]:
     if is_text(cells):
-        return as_numpy(pc.binary_length(cells).fill_null(0)) == 0
+        return as_numpy(pc.equal(pc.binary_length(cells), 0).fill_null(True))
     if isinstance(cells, np.ndarray):
-        return cells != cells
+        return np.asarray(cells != cells)
     return as_numpy(cells.is_null(nan_is_null=True))
 
 
@@ -64,7 +65,7 @@ class Ids:
             self.present.append(self.table.rows + np.flatnonzero(~absent))
         elif absent.any():
             if not self._missing:
-                self._first_missing = batch.numbers[absent.argmax()]
+                self._first_missing = batch.numbers[int(absent.argmax())]
             self._missing += int(absent.sum())
         if absent.any():
             cells = cells.take(np.flatnonzero(~absent))
@@ -193,7 +194,7 @@ class Values:
 
     def _decimal_mark(self) -> str:
         """A mark before three digits may as well separate thousands."""
-        texts = [cells for cells in self._table.head.cells(self._places) if is_text(cells)]
+        texts = list(filter(is_text, self._table.head.cells(self._places[:_JUDGED_COLUMNS])))
         if not texts:
             return "."
         cells = pa.concat_arrays([each.cast(pa.large_string()) for each in texts])
@@ -204,8 +205,8 @@ class Values:
         semicolons = getattr(self._table, "delimiter", None) == ";"
         if semicolons and pointed.any() and grouped[pointed].all() and not pointed.all():
             raise FileFormatError(
-                f"{self.name}: the point in {shown(cells[pointed.argmax()])} may separate thousands: "
-                "save the numbers without separators, or pass --decimal point"
+                f"{self.name}: the point in {shown(cells[pointed.argmax()])} may separate "
+                "thousands: save the numbers without separators, or pass --decimal point"
             )
         return "."
 
@@ -261,9 +262,9 @@ class Values:
         if is_text(cells):
             self._untyped = True
             problem = (
-                "is not a number, written without units or separators of thousands: pass --missing "
-                "for a word that means none, --decimal comma for decimal commas, --dtype NAME=class "
-                "for class names, or --key for a column of ids"
+                "is not a number, written without units or separators of thousands: pass "
+                "--missing for a word that means none, --decimal comma for decimal commas, "
+                "--dtype NAME=class for class names, or --key for a column of ids"
             )
             values = read.numbers(read.without(cells, self._missing), self._decimal, problem)
         elif hasattr(cells, "value_lengths"):
