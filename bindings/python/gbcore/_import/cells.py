@@ -35,9 +35,12 @@ def as_numpy(cells: Any) -> NDArray[Any]:
 
 
 def _integers(cells: Any) -> NDArray[np.int64] | None:
+    # Arrow would read 0x10 too, and it is slow to fail.
+    utf8 = buffers_of(cells)[1]
+    if utf8.max(initial=0) > ord("9") or (utf8 == ord(".")).any() or (utf8 == ord(",")).any():
+        return None
     with suppress(pa.ArrowInvalid):
-        if buffers_of(cells)[1].max(initial=0) <= ord("9"):  # Arrow would read 0x10 too.
-            return as_numpy(cells.cast(pa.int64()))
+        return as_numpy(cells.cast(pa.int64()))
     return None
 
 
@@ -86,7 +89,8 @@ def names(cells: Any) -> Any:
 
 def without(cells: Any, missing: tuple[str, ...]) -> Any:
     """The text, with nulls for those words."""
-    return pc.if_else(pc.is_in(cells, pa.array(["", *missing], cells.type)), None, cells)
+    absent = pc.is_in(cells, pa.array(["", *missing], cells.type))
+    return pc.if_else(absent, None, cells) if absent.true_count else cells
 
 
 def numbers(cells: Any, decimal: str, problem: str) -> NDArray[Any]:
