@@ -20,7 +20,7 @@ from .nodes import Order, number_nodes, refuse_numbered_splits, require_within
 from .opening import path_of
 from .request import Arguments, attacher_for, open_source
 from .source import EdgeSet, Nodes, Part, Source
-from .staging import Staging, check_target, staging
+from .staging import Staging, check_place, check_target, staging
 from .summary import Lines, first_rows, understood
 from .values import in_unit
 
@@ -205,9 +205,9 @@ def _write(given: Arguments, source: Source, attacher: Attacher, stage: Staging)
 def convert(given: Arguments) -> Lines:
     """Returns what was understood of the tables."""
     budget = Budget(given["memory_bytes"], given["progress"])
-    folder = Path(path_of(given["folder"]))
+    check_place(folder := Path(path_of(given["folder"])).resolve())
     with staging(folder, given["overwrite"]) as stage:
-        check_target(folder.resolve(), given["overwrite"])
+        check_target(folder, given["overwrite"])  # Now that what a kill left there is gone.
         attacher = attacher_for(given, Workspace(stage.spare, budget))
         stage.commit(_write(given, open_source(given, attacher), attacher, stage))
     return understood(attacher.opener.tables)

@@ -18,7 +18,7 @@ _RENAME_EXCHANGE = 2
 _MOVED = "moved"  # lists the files that are being added to a dataset
 
 
-def check_target(target: Path, overwrite: bool) -> None:
+def check_place(target: Path) -> None:
     if not target.exists():
         return
     if target.is_dir() and (os.path.ismount(target) or target == Path.cwd()):
@@ -30,7 +30,11 @@ def check_target(target: Path, overwrite: bool) -> None:
         raise file_error(
             errno.EEXIST, f"{target} exists and is not a dataset: name a new or empty folder"
         )
-    if not (present := set(os.listdir(target))):
+
+
+def check_target(target: Path, overwrite: bool) -> None:
+    check_place(target)
+    if not target.exists() or not (present := set(os.listdir(target))):
         return
     if not overwrite:
         raise file_error(
