@@ -31,7 +31,7 @@ from ._errors import (
 from ._features import FeatureStore, PendingRead, StoreStats, open_features
 from ._graph import Graph, Selection, Subgraph, indptr_to_coo
 from ._host_memory import release_scratch
-from ._import.entry import import_dataset
+from ._import.entry import add_to_dataset, import_dataset
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
 from ._loader import Loader, LoaderStats
 from ._sampling import Block, Sample, TypedBlock, TypedSample, relabel
@@ -72,6 +72,7 @@ __all__ = [
     "TypedGraph",
     "TypedSample",
     "WaitTimeoutError",
+    "add_to_dataset",
     "cuda_available",
     "deferred",
     "gather",
