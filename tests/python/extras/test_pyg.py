@@ -14,7 +14,7 @@ from conftest import need_gpu, need_import_extra
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
 
-from torch_geometric.data import Data, HeteroData  # noqa: E402
+from torch_geometric.data import Data  # noqa: E402
 from torch_geometric.sampler import NegativeSampling  # noqa: E402
 from torch_geometric.utils import subgraph  # noqa: E402
 
@@ -267,11 +267,10 @@ def test_graphs_without_edges_or_inputs(device):
 @pytest.mark.parametrize(
     ("make", "options", "message"),
     [
-        (NeighborLoader, {"time_attr": "y"}, "time_attr is refused: temporal"),
-        (NeighborLoader, {"input_time": torch.zeros(200)}, "input_time is refused"),
-        (NeighborLoader, {"temporal_strategy": "last"}, "temporal_strategy is refused"),
-        (LinkNeighborLoader, {"edge_label_time": torch.zeros(1)}, "edge_label_time is refused"),
-        (NeighborLoader, {"data": HeteroData()}, "data is a HeteroData"),
+        (NeighborLoader, {"time_attr": "age"}, "time_attr = 'age', but the data has no such"),
+        (NeighborLoader, {"input_time": torch.arange(200)}, "input_time needs time_attr"),
+        (NeighborLoader, {"temporal_strategy": "first"}, "temporal_strategy = 'first'"),
+        (LinkNeighborLoader, {"edge_label_time": torch.arange(900)}, "_time needs time_attr"),
         (NeighborLoader, {"data": (None, None)}, "data is a tuple"),
         (NeighborLoader, {"num_neighbors": {("a", "to", "b"): [1]}}, "num_neighbors names types"),
         (NeighborLoader, {"input_nodes": "paper"}, "input_nodes names types"),

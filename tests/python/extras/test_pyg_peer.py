@@ -56,6 +56,8 @@ def in_global_ids(batch, edge_ids=True):
 def check_same(ours, theirs, data, same_fields, edge_ids=True):
     assert len(ours) == len(theirs)
     for got, wanted in zip(ours, theirs, strict=True):
+        if "edge_label" in got and len(got.edge_label) % len(got.input_id):
+            got.batch = wanted.batch = None  # PyG's is wrong: see test_half_a_negative_a_pair.
         assert kinds(got) == kinds(wanted)
         assert in_global_ids(got, edge_ids) == in_global_ids(wanted, edge_ids)
         for name in same_fields:

@@ -1,52 +1,91 @@
-"""Steps from a native batch to one of PyG."""
+"""Steps from a sample to a batch of PyG."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
+
+from .._dataset import Dataset
+from ._keys import Key
+from ._samples import Sampled
+from ._source import Attribute, Source
+
+Fields = dict[Key, dict[str, Any]]  # by store and name; None removes a field
 
 _COUNTS = ("num_sampled_nodes", "num_sampled_edges")
+_OPTIONAL = ("batch", *_COUNTS)
+_NOTHING: dict[str, Tensor] = {}
 
 
-def make_bidirectional(out: Any) -> None:
-    """Adds each edge's reverse, sorts by destination and merges repeats.
+def fields_of(sample: Sampled, attributes: list[Attribute]) -> Fields:
+    """All but what a batch says about its seeds."""
+    fields: Fields = {key: {"n_id": ids} for key, ids in sample.node.items()}
+    for key, edges in sample.edge_index.items():
+        own = fields.setdefault(key, {})
+        own["edge_index"], own["e_id"] = edges, sample.edge[key]
+    for attribute in attributes:  # The data's own n_id and e_id win.
+        key, name, per_edge = attribute.owner, attribute.name, attribute.per_edge
+        ids = sample.edge.get(key) if per_edge else sample.node.get(key)
+        rows = sample.fetched[per_edge].get(key, _NOTHING).get(name)
+        if rows is None and ids is not None:
+            rows = attribute.take(ids)
+        fields.setdefault(key, {})[name] = rows
+    for name in _OPTIONAL:
+        if (by_key := getattr(sample, name)) is not None:
+            for key, value in by_key.items():
+                fields.setdefault(key, {})[name] = value
+        elif None in fields:  # As in PyG, only a `Data` loses its own field of that name.
+            fields[None][name] = None
+    return fields
 
-    PyG keeps any of the merged ids. This keeps the last, as PyG does on a CPU, so that a GPU run
-    can be repeated.
-    """
-    nodes = len(out.node)
-    keys = torch.cat([out.col * nodes + out.row, out.row * nodes + out.col])
-    keys, order = keys.sort(stable=True)
-    last = keys != torch.cat([keys[1:], keys.new_full((min(len(keys), 1),), -1)])
-    out.row, out.col = keys[last] % nodes, keys[last] // nodes
-    out.edge = out.edge.repeat(2)[order[last]]
 
-
-def fill(data: Data, fields: dict[str, Any]) -> None:
-    """Sets each field, or removes it if it is None."""
-    if type(data) is not Data:  # A subclass may have setters of its own.
-        for name, value in fields.items():
-            if getattr(getattr(type(data), name, None), "fset", None):
-                setattr(data, name, value)
+def batch_of(source: Source, sample: Sampled, fields: Fields, follow_edges: bool) -> Any:
+    """The source with these fields. With `follow_edges`, each edge_index is where its own is."""
+    if isinstance(source, Dataset):
+        data = Data() if None in fields else HeteroData()
+    else:
+        data = copy.copy(source)
+    for key, named in fields.items():
+        if key is None:
+            store = data._store
+        else:  # `data[key]` would search all the keys.
+            store = data.get_node_store(key) if isinstance(key, str) else data.get_edge_store(*key)
+        mapping = store._mapping
+        if follow_edges and isinstance(own := mapping.get("edge_index"), Tensor):
+            edges = named.get("edge_index")
+            if edges is not None and edges.device != own.device:
+                named["edge_index"] = edges.to(own.device)
+        if "num_nodes" in mapping and key in sample.node:
+            named["num_nodes"] = sample.node[key].shape[0]
+        if key is None and type(data) is not Data:
+            _assign(data, named)
+            continue
+        # PyG's assignments raise and catch an exception each, which outweighs a batch on a GPU.
+        for name, value in named.items():
+            if value is None:
+                mapping.pop(name, None)
             else:
-                data[name] = value
-        return
-    # PyG's assignments raise and catch an exception each, which outweighs a batch on a GPU.
-    mapping = data._store._mapping
-    for name, value in fields.items():
-        if value is None:
-            mapping.pop(name, None)
+                mapping[name] = value
+    return data
+
+
+def _assign(data: Data, named: dict[str, Any]) -> None:
+    """A subclass may have setters of its own."""
+    for name, value in named.items():
+        if getattr(getattr(type(data), name, None), "fset", None):
+            setattr(data, name, value)
         else:
-            mapping[name] = value
+            data[name] = value
 
 
-def _leftovers(data: Data, is_done: Callable[[Tensor], bool]) -> list[str]:
+def _leftovers(store: Any, is_done: Callable[[Tensor], bool]) -> list[str]:
     """The fields that may hold a tensor that is not done."""
     return [
         name
-        for name, value in data._store._mapping.items()
+        for name, value in store._mapping.items()
         if not (
             is_done(value)
             if isinstance(value, Tensor)
@@ -55,11 +94,13 @@ def _leftovers(data: Data, is_done: Callable[[Tensor], bool]) -> list[str]:
     ]
 
 
-def on_device(data: Data, device: torch.device) -> Data:
-    if type(data) is not Data:
+def on_device(data: Any, device: torch.device) -> Any:
+    if type(data) not in (Data, HeteroData):
         return data.to(device)
-    names = _leftovers(data, lambda tensor: tensor.device == device)
-    return data.to(device, *names) if names else data
+    for store in data.stores:
+        if names := _leftovers(store, lambda tensor: tensor.device == device):
+            store.to(device, *names)
+    return data
 
 
 def _pinned(tensor: Tensor) -> Tensor:
@@ -68,7 +109,9 @@ def _pinned(tensor: Tensor) -> Tensor:
 
 def pinned(data: Any) -> Any:
     """Copies only what the native loader did not make. A transform may have returned anything."""
-    if type(data) is not Data:
+    if type(data) not in (Data, HeteroData):
         return data.apply(_pinned) if hasattr(data, "apply") else data
-    names = _leftovers(data, Tensor.is_pinned)
-    return data.apply(_pinned, *names) if names else data
+    for store in data.stores:
+        if names := _leftovers(store, Tensor.is_pinned):
+            store.apply(_pinned, *names)
+    return data

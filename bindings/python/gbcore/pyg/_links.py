@@ -1,21 +1,25 @@
 """Minibatches around pairs of nodes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch_geometric import loader
-from torch_geometric.data import Data
-from torch_geometric.sampler import NegativeSampling, NumNeighbors, SamplerOutput
+from torch_geometric.sampler import NegativeSampling
 from torch_geometric.sampler.base import SubgraphType
 
-from .._dataset import Dataset
 from .._errors import ArgumentError
-from .._loader import Batch
+from .._schema import Relation
+from .._times import Times
+from .._typed_graph import TypedGraph
 from .._types import ArrayLike, DeviceLike
-from ._base import BaseLoader, SamplerOptions
-from ._options import refuse_types
-from ._source import as_tensor, edges_of
+from ._base import BaseLoader, Fanouts, SamplerOptions
+from ._batches import Fields
+from ._graphs import edges_of, with_empty_relation
+from ._keys import as_argument, ends_of, split_edge_label_index
+from ._samples import Sampled
+from ._source import Source, as_tensor
 
 
 class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore[misc]
@@ -24,13 +28,15 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
     As in PyG, a negative may be an edge, and a batch may sample the edges that it is asked about.
     """
 
+    _made_relation = False  # whether the graph has the pairs' relation only for their sake
+
     def __init__(
         self,
-        data: Data | Dataset,
-        num_neighbors: Sequence[int] | NumNeighbors,
-        edge_label_index: ArrayLike | None = None,
+        data: Source,
+        num_neighbors: Fanouts,
+        edge_label_index: ArrayLike | Relation | tuple[Relation, ArrayLike | None] | None = None,
         edge_label: ArrayLike | None = None,
-        edge_label_time: None = None,
+        edge_label_time: Times | None = None,
         replace: bool = False,
         subgraph_type: SubgraphType | str = "directional",
         disjoint: bool = False,
@@ -39,8 +45,8 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
         neg_sampling_ratio: float | None = None,
         time_attr: str | None = None,
         weight_attr: str | None = None,
-        transform: Callable[[Data], Any] | None = None,
-        transform_sampler_output: Callable[[SamplerOutput], SamplerOutput] | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        transform_sampler_output: Callable[[Any], Any] | None = None,
         is_sorted: bool = False,
         filter_per_worker: bool | None = None,
         neighbor_sampler: None = None,
@@ -64,31 +70,40 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in _OWN}
         super().__init__(**given, **kwargs)
-        refuse_types("edge_label_index", edge_label_index)
+        if time_attr is not None and edge_label_time is None:
+            raise ArgumentError("time_attr needs edge_label_time, which has a time for each pair")
         self.edge_label_index = edge_label_index
-        pairs = (
-            edges_of(data)
-            if edge_label_index is None
-            else as_tensor(edge_label_index, "edge_label_index")
-        )
+        key, chosen = split_edge_label_index(self._graph, edge_label_index)
+        pairs = edges_of(data, key) if chosen is None else as_tensor(chosen, "edge_label_index")
         if pairs.dim() != 2 or len(pairs) != 2:
             raise ArgumentError(
                 f"edge_label_index has shape {tuple(pairs.shape)}, but must be (2, n)"
             )
+        if isinstance(key, tuple):
+            self._provide(key)
         if neg_sampling_ratio:
             neg_sampling = NegativeSampling("binary", neg_sampling_ratio)
         self.neg_sampling = negatives = NegativeSampling.cast(neg_sampling)
         self._triplets = negatives is not None and negatives.is_triplet()
         self._labels = None if edge_label is None else self._read_labels(edge_label, pairs)
         if negatives is not None:
+            src, dst = ends_of(key)
             self._options |= {
                 "negatives": negatives.amount,
                 "negatives_keep_sources": self._triplets,
                 "reject_edges": False,
-                "negative_src_weights": negatives.src_weight,
-                "negative_dst_weights": negatives.dst_weight,
+                "negative_src_weights": as_argument({src: negatives.src_weight}, self._graph),
+                "negative_dst_weights": as_argument({dst: negatives.dst_weight}, self._graph),
             }
-        self._start(pairs)
+        self._start(key, pairs, edge_label_time, "edge_label_time")
+
+    def _provide(self, relation: Relation) -> None:
+        """As in PyG, the pairs may be of a relation that the data lacks."""
+        if isinstance(self._graph, TypedGraph) and relation not in self._graph.relations:
+            self._made_relation = True
+            self._graph = with_empty_relation(self._graph, relation)
+            if isinstance(self._fanouts, dict):
+                self._fanouts[relation] = next(iter(self._fanouts.values()), [])
 
     def _read_labels(self, given: Any, pairs: Any) -> Any:
         if self._triplets:
@@ -106,28 +121,37 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
     def link_sampler(self) -> SamplerOptions:
         return self._sampler_options()
 
-    def _seed_metadata(self, batch: Batch, positions: Any, out: Any) -> tuple[Any, ...]:
-        given = len(positions)
-        if out.batch is not None:
-            out.batch %= given
+    def _seed_metadata(self, batch: Any, positions: Tensor, sample: Sampled) -> tuple[Any, ...]:
+        if self._made_relation:
+            sample.drop(self._key)
+        pairs = batch.pairs if self._key is None else batch.pairs[self._key]
+        given = positions.shape[0]
+        sources = given if self._triplets else pairs.shape[1]  # Their trees come first.
+        for trees in (sample.batch or {}).values():
+            if sources % given:  # PyG leaves this out, and so gives destinations to other pairs.
+                trees %= sources
+            trees %= given
+        times = None if self._times is None else batch.seed_time[:sources]
         if self._triplets:
-            sources, destinations = batch.pairs
-            negatives = destinations[given:].view(-1, given).t().contiguous().squeeze(-1)
-            return sources[:given], destinations[:given], negatives, None
+            negatives = pairs[1, given:].view(-1, given).t().contiguous().squeeze(-1)
+            return pairs[0, :given], pairs[1, :given], negatives, times
         labels = None if self._labels is None else self._labels[positions.to(self._labels.device)]
         if self.neg_sampling is not None:
             if labels is None:
                 labels = torch.ones(given, device=positions.device)
-            drawn = batch.pairs.shape[1] - given
-            labels = torch.cat([labels, labels.new_zeros((drawn, *labels.shape[1:]))])
-        return batch.pairs, labels, None
+            labels = torch.cat([labels, labels.new_zeros((sources - given, *labels.shape[1:]))])
+        return pairs, labels, times
 
-    def _seed_fields(self, metadata: tuple[Any, ...]) -> dict[str, Any]:
-        names = ["edge_label_index", "edge_label"]
-        if self._triplets:
-            names = ["src_index", "dst_pos_index", "dst_neg_index"]
-        absent = dict.fromkeys(("edge_label_index", "edge_label_time"))
-        return absent | dict(zip(names, metadata[1:], strict=False))
+    def _add_seed_fields(self, fields: Fields, metadata: tuple[Any, ...]) -> None:
+        own = fields[self._key]
+        if not self._triplets:
+            own["edge_label_index"], own["edge_label"], own["edge_label_time"] = metadata[1:4]
+            return
+        own["edge_label_index"] = own["edge_label_time"] = None
+        src, dst = (fields[end] for end in ends_of(self._key))
+        src["src_index"], dst["dst_pos_index"], dst["dst_neg_index"], times = metadata[1:5]
+        if times is not None:
+            src["seed_time"] = dst["seed_time"] = times
 
 
 _OWN = {
@@ -136,6 +160,7 @@ _OWN = {
     "kwargs",
     "edge_label_index",
     "edge_label",
+    "edge_label_time",
     "neg_sampling",
     "neg_sampling_ratio",
 }

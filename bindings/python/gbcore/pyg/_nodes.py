@@ -1,25 +1,26 @@
 """Minibatches around nodes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch_geometric import loader
-from torch_geometric.data import Data
-from torch_geometric.sampler import NumNeighbors, SamplerOutput
 from torch_geometric.sampler.base import SubgraphType
 
-from .._dataset import Dataset
 from .._errors import ArgumentError
-from .._loader import Batch
+from .._graph import Graph
+from .._times import Times
 from .._types import ArrayLike, DeviceLike
-from ._base import BaseLoader, SamplerOptions
-from ._options import refuse_types
-from ._source import as_tensor
+from ._base import BaseLoader, Fanouts, SamplerOptions
+from ._batches import Fields
+from ._keys import split_input_nodes
+from ._samples import Sampled
+from ._source import Source, as_tensor
 
 
 class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
-    """As `torch_geometric.loader.NeighborLoader`, on a homogeneous `Data` or a gbcore dataset.
+    """As `torch_geometric.loader.NeighborLoader`, on a `Data`, a `HeteroData` or a dataset.
 
     `device=` samples and gathers on that GPU, where copies and caches of features may take
     `gpu_cache_bytes` in all; None means a quarter of its free memory. `num_workers` is the number
@@ -30,18 +31,18 @@ class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
 
     def __init__(
         self,
-        data: Data | Dataset,
-        num_neighbors: Sequence[int] | NumNeighbors,
-        input_nodes: ArrayLike | None = None,
-        input_time: None = None,
+        data: Source,
+        num_neighbors: Fanouts,
+        input_nodes: ArrayLike | str | tuple[str, ArrayLike | None] | None = None,
+        input_time: Times | None = None,
         replace: bool = False,
         subgraph_type: SubgraphType | str = "directional",
         disjoint: bool = False,
         temporal_strategy: str = "uniform",
         time_attr: str | None = None,
         weight_attr: str | None = None,
-        transform: Callable[[Data], Any] | None = None,
-        transform_sampler_output: Callable[[SamplerOutput], SamplerOutput] | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        transform_sampler_output: Callable[[Any], Any] | None = None,
         is_sorted: bool = False,
         filter_per_worker: bool | None = None,
         neighbor_sampler: None = None,
@@ -65,34 +66,46 @@ class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in _OWN}
         super().__init__(**given, **kwargs)
-        refuse_types("input_nodes", input_nodes)
-        self.input_nodes = input_nodes
-        nodes = self._graph.num_nodes
+        self.input_nodes, self.input_time = input_nodes, input_time
+        graph = self._graph
+        key, chosen = split_input_nodes(graph, input_nodes)
+        if isinstance(graph, Graph):
+            nodes, has_times, of_type = graph.num_nodes, graph.node_time is not None, ""
+        else:
+            nodes, has_times = graph.num_nodes[str(key)], key in graph.node_time
+            of_type = f" of the type {key!r}"
+        if graph.timed and input_time is None and not has_times:
+            raise ArgumentError(
+                f"the nodes{of_type} have no {time_attr!r}, so the seeds need an input_time"
+            )
         seeds = (
             torch.arange(nodes, device="cpu")
-            if input_nodes is None
-            else as_tensor(input_nodes, "input_nodes")
+            if chosen is None
+            else as_tensor(chosen, "input_nodes")
         )
         if seeds.dim() != 1 or (seeds.dtype == torch.bool and len(seeds) != nodes):
             raise ArgumentError(
                 f"input_nodes has shape {tuple(seeds.shape)}, "
-                f"but must be a vector of ids or a mask of the {nodes} nodes"
+                f"but must be a vector of ids or a mask of the {nodes} nodes{of_type}"
             )
         if seeds.dtype == torch.bool:
             seeds = seeds.nonzero().view(-1)
             if self._input_id is None:
                 self._input_id = seeds
-        self._start(seeds)
+        self._start(key, seeds, input_time, "input_time")
 
     @property
     def node_sampler(self) -> SamplerOptions:
         return self._sampler_options()
 
-    def _seed_metadata(self, batch: Batch, positions: Any, out: Any) -> tuple[Any, ...]:
-        return (None,)
+    def _seed_metadata(self, batch: Any, positions: Tensor, sample: Sampled) -> tuple[Any, ...]:
+        return (None if self._times is None else batch.seed_time,)
 
-    def _seed_fields(self, metadata: tuple[Any, ...]) -> dict[str, Any]:
-        return {"batch_size": len(metadata[0])}
+    def _add_seed_fields(self, fields: Fields, metadata: tuple[Any, ...]) -> None:
+        own = fields[self._key]
+        own["batch_size"] = metadata[0].shape[0]
+        if len(metadata) > 1 and metadata[1] is not None:
+            own["seed_time"] = metadata[1]
 
 
-_OWN = {"self", "__class__", "kwargs", "input_nodes"}
+_OWN = {"self", "__class__", "kwargs", "input_nodes", "input_time"}

@@ -1,20 +1,15 @@
-"""The arguments of PyG that gbcore refuses, or does not need."""
+"""The arguments of PyG that gbcore refuses, does not need, or calls otherwise."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from .._errors import ArgumentError
+from .._errors import ArgumentError, choice, warn_caller
 from .._fixed import passed_to
 
-_TEMPORAL = "temporal sampling is not supported"
 _NO_WORKERS = "batches are made by native threads, not by worker processes"
 
 # PyG's and DataLoader's arguments that are accepted only at their defaults.
 _REFUSED: dict[str, tuple[Any, str]] = {
-    "time_attr": (None, _TEMPORAL),
-    "input_time": (None, _TEMPORAL),
-    "edge_label_time": (None, _TEMPORAL),
-    "temporal_strategy": ("uniform", _TEMPORAL),
     "custom_cls": (None, "remote stores are not supported"),
     "neighbor_sampler": (None, "gbcore does the sampling"),
     "batch_sampler": (None, "pass sampler and batch_size"),
@@ -44,7 +39,8 @@ FIXED = passed_to(
     "a new loader",
     "num_neighbors input_nodes input_id edge_label_index edge_label neg_sampling "
     "neg_sampling_ratio replace subgraph_type directed disjoint weight_attr batch_size shuffle "
-    "drop_last num_workers prefetch_factor pin_memory gpu_cache_bytes seed rank world_size",
+    "drop_last num_workers prefetch_factor pin_memory gpu_cache_bytes seed rank world_size "
+    "time_attr input_time edge_label_time temporal_strategy",
 ) | {
     "epoch": "call set_epoch",
     # PyG's own context managers assign worker_init_fn.
@@ -63,10 +59,19 @@ def check_other_arguments(given: Mapping[str, Any]) -> None:
             raise TypeError(f"unexpected keyword argument {name!r}{cure}")
 
 
-def refuse_types(name: str, value: Any) -> None:
-    """Refuses PyG's ways to name a node or edge type."""
-    first = value
-    while isinstance(first, tuple | list) and first:
-        first = first[0]
-    if isinstance(first, str | Mapping):
-        raise ArgumentError(f"{name} names types, but heterogeneous sampling is not supported")
+def method_of(temporal_strategy: str, time_attr: str | None, replace: bool) -> str:
+    """The native loader's name for the strategy."""
+    method = choice("temporal_strategy", temporal_strategy, {"uniform": "uniform", "last": "last"})
+    if method == "last" and time_attr is None:
+        warn_caller(
+            UserWarning(
+                "temporal_strategy='last' has no effect without time_attr: neighbours are drawn "
+                "uniformly, from all times"
+            )
+        )
+        return "uniform"
+    if method == "last" and replace:
+        raise ArgumentError(
+            "temporal_strategy='last' takes each of the newest edges once: drop replace=True"
+        )
+    return method

@@ -1,7 +1,7 @@
 """Brings graphs and tables within a GPU's reach."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -11,21 +11,23 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from .. import _capi as c
 from .._context import context
+from .._edges import relations_of
 from .._errors import DeviceError, OutOfMemoryError
 from .._features import FeatureStore, open_features
-from .._graph import Graph
 from .._tables import pin, to_device
 from .._types import CPU, DTYPE_SIZES, device_code, device_name
 from ._budget import divide
+from ._keys import AnyGraph
 
 Key = TypeVar("Key")
+T = TypeVar("T")
 
 _SHARE_OF_FREE_MEMORY = 1 / 4  # the rest is left to the model
 _CACHE_BYTES_PER_ROW = 33  # of bookkeeping, which the budget must cover too
 _PINNED = "pinned"
 
 # By original, so that the loaders for training, validation and test share them.
-_copies: Any = WeakIdKeyDictionary()  # then by device or _PINNED
+_copies: Any = WeakIdKeyDictionary()  # then by device, or by another kind of copy
 # Then by device, grant and version. Only loaders keep these alive, as they may hold the original.
 _caches: Any = WeakIdKeyDictionary()
 _changing: Any = WeakIdKeyDictionary()  # tensors that were changed in mid-epoch
@@ -51,12 +53,13 @@ def _default_budget(device: Any) -> int:
     return int(_SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0])
 
 
-def _shared_copy(original: Any, place: Any, make: Any) -> Any:
+def shared_copy(original: Any, place: Any, make: Callable[[Any], T]) -> T:
     known = _copies.setdefault(original, {})
     if place not in known or known[place][0] != version_of(original):
         known.pop(place, None)
         known[place] = (version_of(original), make(original))
-    return known[place][1]
+    made: T = known[place][1]
+    return made
 
 
 def _is_pinned(table: Any) -> bool:
@@ -65,26 +68,30 @@ def _is_pinned(table: Any) -> bool:
     return bool(torch.is_tensor(table) and table.is_pinned())
 
 
-def graph_within_reach(graph: Graph, device: Any) -> Graph:
+def graph_within_reach(graph: AnyGraph, device: Any) -> AnyGraph:
     """The graph on that GPU if it is small enough, and else pinned."""
     if device.type == "cpu" or graph._pinned or graph.device == str(device):
         return graph
 
-    def make(graph: Graph) -> Graph:
-        fits = sum(view.rows * 8 for view in graph._views.values()) <= _default_budget(device)
+    def make(graph: AnyGraph) -> AnyGraph:
+        views = [view for own in relations_of(graph).values() for view in own._views.values()]
+        views += getattr(graph, "_node_time", {}).values()
+        fits = sum(view.rows * 8 for view in views) <= _default_budget(device)
         return graph.to(device) if fits else graph.pin(indptr_device=device)
 
-    placed: Graph = _shared_copy(graph, device, make)
-    return placed
+    return shared_copy(graph, device, make)
 
 
-def weights_within_reach(weights: Any, device: Any) -> Any:
+def weights_within_reach(weights: Mapping[Key, Any], device: Any) -> dict[Key, Any]:
     """As the graph: the sampler reads them in place, so they can have no cache."""
     if device.type == "cpu":
-        return weights.cpu()
-    if weights.is_pinned() or weights.device == device:
-        return weights
-    return to_device(weights, device) if weights.nbytes <= _default_budget(device) else pin(weights)
+        return {key: own.cpu() for key, own in weights.items()}
+    far = {key: own for key, own in weights.items() if not own.is_pinned() and own.device != device}
+    fit = sum(own.nbytes for own in far.values()) <= _default_budget(device)
+    return {
+        **weights,
+        **{key: to_device(own, device) if fit else pin(own) for key, own in far.items()},
+    }
 
 
 def _row_bytes(table: Any) -> int:
@@ -130,7 +137,7 @@ def _placed(table: Any, device: Any, grant: int) -> Any:
     if getattr(table, "is_cuda", False):
         return table
     if _is_copied(table) and grant >= _need(table):
-        return _shared_copy(table, device, lambda table: to_device(table, device))
+        return shared_copy(table, device, lambda table: to_device(table, device))
     row_bytes = _row_bytes(table)
     cache_bytes = grant // (row_bytes + _CACHE_BYTES_PER_ROW) * row_bytes * _may_have_cache(table)
     caches = _caches.setdefault(table, WeakValueDictionary())
@@ -140,7 +147,7 @@ def _placed(table: Any, device: Any, grant: int) -> Any:
     rows, needs_store = table, cache_bytes > 0
     if not isinstance(table, FeatureStore) and not _is_pinned(table):
         try:
-            rows = _shared_copy(table, _PINNED, pin)
+            rows = shared_copy(table, _PINNED, pin)
         except (OutOfMemoryError, DeviceError):
             needs_store = True  # The host then relays the rows, and the stats say so.
     if not needs_store:

@@ -1,21 +1,23 @@
-"""A PyG `Data` or a gbcore dataset, as a graph and the attributes of its nodes and edges."""
+"""The attributes of the nodes and edges of a `Data`, a `HeteroData` or a gbcore dataset."""
 
 import copy
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 from .._dataset import Dataset
-from .._edges import pairs_by_id
 from .._errors import ArgumentError
 from .._features import FeatureStore
 from .._frameworks import unwrapped
-from .._graph import Graph
+from .._manifest import TIME
 from .._types import DTYPE_CODES, NUMPY_CODES
+from ._keys import Key, prefix_of
+
+Source: TypeAlias = Data | HeteroData | Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Attribute:
     value: Any
     per_edge: bool
     axis: int = 0  # along which it has an entry for each node or edge
+    owner: Key = None
 
     def is_table(self, device: Any) -> bool:
         """Whether the native loader can fetch its rows for that device."""
@@ -56,27 +59,26 @@ class Attribute:
         return value[ids.to(value.device)]  # a TensorFrame
 
 
-def require_homogeneous(data: Any) -> None:
-    if not isinstance(data, Data | Dataset):
+def stores_of(data: Data | HeteroData) -> dict[Key, Any]:
+    """A `Data` has one store for both its nodes and its edges."""
+    if isinstance(data, HeteroData):
+        return {**data._node_store_dict, **data._edge_store_dict}
+    return {None: data._store}
+
+
+def require_source(data: Any) -> None:
+    if not isinstance(data, Data | HeteroData | Dataset):
         raise ArgumentError(
-            f"data is a {type(data).__name__}, but must be a Data or a gbcore dataset: "
-            "heterogeneous and temporal graphs and remote stores are not supported"
+            f"data is a {type(data).__name__}, but must be a Data, a HeteroData or a gbcore "
+            "dataset: TemporalData and remote stores are not supported"
         )
-    for name in ("adj", "adj_t"):
-        if isinstance(data, Data) and name in data:
-            raise ArgumentError(f"data.{name} is not supported: give the edges as data.edge_index")
-
-
-def edges_of(data: Data | Dataset) -> Tensor:
-    """`edge_index`, in the order of the edges' ids."""
-    if isinstance(data, Dataset):
-        return torch.from_numpy(pairs_by_id(data.graph))
-    if data.edge_index is None:
-        return torch.empty((2, 0), dtype=torch.int64)
-    edges = as_tensor(data.edge_index, "edge_index")
-    if edges.dim() != 2 or len(edges) != 2:
-        raise ArgumentError(f"edge_index has shape {tuple(edges.shape)}, but must be (2, n)")
-    return edges
+    for key, store in ({} if isinstance(data, Dataset) else stores_of(data)).items():
+        for name in ("adj", "adj_t"):
+            if name in store:
+                own = prefix_of(key)
+                raise ArgumentError(
+                    f"{own}.{name} is not supported: give the edges as {own}.edge_index"
+                )
 
 
 def _is_foreign_array(value: Any) -> bool:
@@ -85,18 +87,20 @@ def _is_foreign_array(value: Any) -> bool:
     return not known and hasattr(value, "__dlpack__") and hasattr(value, "shape")
 
 
-def _measurable(data: Data) -> Data:
+def _measurable(data: Any) -> Any:
     """PyG counts nodes and tells attributes apart only by tensors and NumPy arrays. So here each
     other table is an array of its shape, without memory."""
     shapes = {
-        name: (len(value),) if isinstance(value, FeatureStore) else tuple(value.shape)
-        for name, value in data.items()
+        (key, name): (len(value),) if isinstance(value, FeatureStore) else tuple(value.shape)
+        for key, store in stores_of(data).items()
+        for name, value in store.items()
         if isinstance(value, FeatureStore) or _is_foreign_array(value)
     }
     if shapes:
         data = copy.copy(data)
-        for name, shape in shapes.items():
-            data[name] = np.broadcast_to(0, shape)
+        stores = stores_of(data)
+        for (key, name), shape in shapes.items():
+            stores[key][name] = np.broadcast_to(0, shape)
     return data
 
 
@@ -104,57 +108,78 @@ def num_nodes_of(data: Data) -> int:
     return _measurable(data).num_nodes or 0
 
 
-def graph_of(data: Data | Dataset) -> Graph:
-    if isinstance(data, Dataset):
-        return data.graph
-    return Graph.from_edges(*edges_of(data), num_nodes=num_nodes_of(data))
+def node_counts_of(data: HeteroData) -> dict[str, int]:
+    """For the types that have attributes. Only its edges can measure any other."""
+    sized = _measurable(data)
+    counts = {name: store.num_nodes for name, store in sized.node_items() if len(store)}
+    for name, count in counts.items():
+        if count is None:
+            raise ArgumentError(
+                f"the attributes of the type {name!r} do not say how many nodes it has: "
+                f"set {prefix_of(name)}.num_nodes"
+            )
+    return counts
 
 
 def _readable(value: Any, name: str) -> Any:
     return torch.from_dlpack(value) if _is_foreign_array(value) else unwrapped(value, name)
 
 
-def attributes_of(data: Data | Dataset) -> list[Attribute]:
+def _attributes_of_dataset(data: Dataset) -> list[Attribute]:
+    return [
+        Attribute(name, _readable(value, name), per_edge, owner=key)
+        for per_edge, shown in ((False, data.features), (True, data.edge_features))
+        for key, named in data._by_key(shown).items()
+        for name, value in named.items()
+    ]
+
+
+def _told_apart(data: Dataset, attributes: list[Attribute]) -> list[Attribute]:
+    """A `Data` cannot hold the times of both its nodes and its edges under one name."""
+    if data._manifest.typed or not data._manifest.timed or TIME not in data.features:
+        return attributes
+    return [
+        replace(own, name=f"edge_{TIME}") if own.per_edge and own.name == TIME else own
+        for own in attributes
+    ]
+
+
+def attributes_of(data: Source) -> list[Attribute]:
     if isinstance(data, Dataset):
-        kinds = ((False, data.features), (True, data.edge_features))
-        return [
-            Attribute(name, _readable(value, name), per_edge)
-            for per_edge, named in kinds
-            for name, value in named.items()
-        ]
-    found, sized = [], _measurable(data)
-    for name, like in sized.items():
-        if name != "edge_index" and (sized.is_node_attr(name) or sized.is_edge_attr(name)):
-            axis = sized.__cat_dim__(name, like) % getattr(like, "ndim", 1)
-            value = _readable(data[name], name)
-            found.append(Attribute(name, value, sized.is_edge_attr(name), axis))
+        return _told_apart(data, _attributes_of_dataset(data))
+    found, sized, given = [], _measurable(data), stores_of(data)
+    for key, store in stores_of(sized).items():
+        for name, like in store.items():
+            if name != "edge_index" and (store.is_node_attr(name) or store.is_edge_attr(name)):
+                own_store = () if key is None else (store,)
+                axis = sized.__cat_dim__(name, like, *own_store) % getattr(like, "ndim", 1)
+                value = _readable(given[key][name], name)
+                found.append(Attribute(name, value, store.is_edge_attr(name), axis, key))
+            elif key is not None:
+                _refuse_misfit(key, store, name)
     return found
 
 
-def weights_of(data: Data | Dataset, graph: Graph, name: str) -> Tensor:
-    """The edge attribute as floats in CSC order."""
-    given = data.edge_features.get(name) if isinstance(data, Dataset) else getattr(data, name, None)
-    if given is None:
-        raise ArgumentError(f"weight_attr = {name!r}, but the data has no such edge attribute")
-    weights = as_tensor(given, name).detach()
-    # Some of a dataset's edges still have their ids among all of them.
-    of_all = isinstance(data, Dataset) and len(weights) == data._manifest.num_edges
-    count = len(weights) if of_all else graph.num_edges
-    if len(weights) != count or weights.numel() != count:
+def _refuse_misfit(key: Key, store: Any, name: str) -> None:
+    """Batches would have all its rows, which a model then indexes by the batch's own ids."""
+    usual, kind = ("x", "nodes") if isinstance(key, str) else ("edge_attr", "edges")
+    if name == usual and getattr(store[name], "ndim", 0) > 0:
         raise ArgumentError(
-            f"weight_attr = {name!r} has shape {tuple(weights.shape)}, "
-            f"but needs one weight for each of the {count} edges"
+            f"{prefix_of(key)}.{name} has {store[name].shape[0]} rows, but there are "
+            f"{getattr(store, f'num_{kind}')} {kind}"
         )
-    ordered = weights.reshape(-1)
-    if graph.edge_ids is not None:
-        graph._require_rows_by_id({f"weight_attr = {name!r}": count})
-        ordered = ordered[as_tensor(graph.edge_ids, "edge_ids").to(weights.device)]
-    return ordered if ordered.dtype == torch.float64 else ordered.float()
 
 
-def blank_batch(data: Any) -> Any:
-    """A batch that has only what belongs to the whole graph yet."""
-    return Data() if isinstance(data, Dataset) else copy.copy(data)
+def attributes_named(data: Source, name: str) -> list[Attribute]:
+    """With types, these include any of the wrong length, so that the caller can refuse it."""
+    if not isinstance(data, HeteroData):
+        every = _attributes_of_dataset(data) if isinstance(data, Dataset) else attributes_of(data)
+        return [attribute for attribute in every if attribute.name == name]
+    return [
+        Attribute(name, _readable(store[name], name), isinstance(key, tuple), owner=key)
+        for key, store in stores_of(data).items()
+        if name in store
+    ]
 
 
 def as_tensor(values: Any, name: str) -> Tensor:

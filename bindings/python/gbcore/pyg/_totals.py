@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from typing import Any
 
 from .._loader import Loader, LoaderStats
 
@@ -30,7 +31,7 @@ class Totals:
         self._process = os.getpid()
         self._lock = threading.RLock()  # A finaliser may end an iteration while it is held.
         self._ended = LoaderStats(0, 0, 0.0, 0.0, 0.0, 0.0, "sample")
-        self._running: dict[Loader, LoaderStats] = {}  # with the stats that each began with
+        self._running: dict[Loader[Any], LoaderStats] = {}  # with the stats that each began with
 
     def _own_lock(self) -> threading.RLock:
         """A forked child can use neither its parent's lock nor its loaders."""
@@ -39,7 +40,7 @@ class Totals:
         return self._lock
 
     @contextmanager
-    def counting(self, native: Loader) -> Iterator[None]:
+    def counting(self, native: Loader[Any]) -> Iterator[None]:
         with self._own_lock():
             self._running[native] = native.stats()
         try:
