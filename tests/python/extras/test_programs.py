@@ -1,5 +1,6 @@
 """torchrun, and the training examples."""
 
+import importlib
 import re
 import subprocess
 import sys
@@ -92,3 +93,36 @@ def test_tolokers_scores_as_on_pygs_loader(real_data):
         for loader in ("gbcore", "pyg")
     )
     assert abs(ours - theirs) < 1
+
+
+@pytest.mark.parametrize(
+    ("example", "folder", "since", "least"),
+    [("race_finishes.py", "f1", 1995, 52), ("next_matches.py", "football", 2015, 70)],
+)
+def test_timed_examples_score_as_on_pygs_loader(real_data, example, folder, since, least):
+    output = run(ROOT / "examples" / example, real_data / folder, "--epochs", 1, "--since", since)
+    scores = [float(score) for score in re.findall(r"([\d.]+)%", output)]
+    assert len(scores) == 1 + pyg.typing.WITH_PYG_LIB
+    assert least < scores[0]
+    assert abs(scores[0] - scores[-1]) < 5
+
+
+def test_timed_examples_see_only_earlier_rows(real_data, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    races, matches, loaders = map(
+        importlib.import_module, ("race_finishes", "next_matches", "gbcore.pyg")
+    )
+    data = races.read_graph(real_data / "f1")
+    times = data["results"].time
+    for batch in races.make_loader(data, loaders, slice(None)):
+        asked = times[batch["driver"].input_id]
+        for name in races.COLUMNS:
+            assert (batch[name].time < asked[batch[name].batch]).all()
+    assert all(batch[name].num_nodes for name in races.COLUMNS)
+
+    pairs, times = matches.read_matches(real_data / "football")
+    times_asked = times[times >= matches.start_of(2020)]
+    for batch in matches.make_loaders(pairs, times, 2005, loaders)[1]:
+        asked = times_asked[batch.input_id]
+        assert batch.num_edges
+        assert (batch.edge_time < asked[batch.batch[batch.edge_index[1]]]).all()

@@ -235,7 +235,8 @@ def test_nothing_of_a_kind(device):
     assert batch["topic"].x.shape == (0, 3)
     assert batch["venue"].num_sampled_nodes == [0, 0]
     assert batch["about"].edge_index.shape == (2, 0)
-    assert list(NeighborLoader(data, [2], "topic", device=device)) == []
+    with pytest.warns(UserWarning, match="no edge leads into the type 'topic'"):
+        assert list(NeighborLoader(data, [2], "topic", device=device)) == []
 
 
 def test_stores_lists_and_edits(device, tmp_path):
