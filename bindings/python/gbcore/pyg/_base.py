@@ -141,9 +141,7 @@ class BaseLoader(FixedOptions):
         self._graph = graph_within_reach(graph, self._delivery)
         weights = None
         if weight_attr is not None:
-            where = self._delivery if self._graph._pinned else torch.device(self._graph.device)
-            placed = weights_within_reach(weights_of(data, graph, weight_attr), where)
-            weights = as_argument(placed, graph)
+            weights = as_argument(weights_of(data, graph, weight_attr), graph)
         self._options: dict[str, Any] = {
             "shuffle": bool(shuffle),
             "drop_last": drop_last,
@@ -180,7 +178,15 @@ class BaseLoader(FixedOptions):
         tables = self._tables(attributes_of(self.data))
         self._batches = self._natives.count_batches(tables, self.batch_size, self.sampler is None)
 
+    def _weights_in_place(self, weights: Any) -> Any:
+        where = self._delivery if self._graph._pinned else torch.device(self._graph.device)
+        by_relation = weights if isinstance(weights, Mapping) else {None: weights}
+        return as_argument(weights_within_reach(by_relation, where), self._graph)
+
     def _begin_unpickled_state(self) -> None:
+        # A copy of a pinned tensor is pageable, so a copy of the loader places its weights again.
+        if (weights := self._options["weights"]) is not None:
+            self._options = self._options | {"weights": self._weights_in_place(weights)}
         self._natives = NativeLoaders(
             self._graph,
             self._key,
