@@ -2,7 +2,7 @@
 
     python examples/next_matches.py FOLDER
 
-FOLDER has matches.csv, with the columns time (in Unix seconds), home and away (teams, from 0).
+FOLDER has matches.csv: see docs/pyg.md for its columns.
 The data is Mart Jürisoo's international results, under CC0.
 """
 

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -95,24 +96,38 @@ def test_tolokers_scores_as_on_pygs_loader(real_data):
     assert abs(ours - theirs) < 1
 
 
+@pytest.fixture
+def tables(real_data, monkeypatch):
+    """The folder with the timed examples' data. The examples can then be imported."""
+    for name in ("f1", "football"):
+        if not (real_data / name).is_dir():
+            pytest.skip(f"no {name} in {real_data}: see docs/pyg.md")
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return real_data
+
+
 @pytest.mark.parametrize(
     ("example", "folder", "since", "least"),
     [("race_finishes.py", "f1", 1995, 52), ("next_matches.py", "football", 2015, 70)],
 )
-def test_timed_examples_score_as_on_pygs_loader(real_data, example, folder, since, least):
-    output = run(ROOT / "examples" / example, real_data / folder, "--epochs", 1, "--since", since)
+def test_timed_examples_score_as_on_pygs_loader(
+    tables, monkeypatch, capsys, example, folder, since, least
+):
+    arguments = [example, str(tables / folder), "--epochs=1", f"--since={since}"]
+    monkeypatch.setattr(sys, "argv", arguments)
+    runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
+    output = capsys.readouterr().out
     scores = [float(score) for score in re.findall(r"([\d.]+)%", output)]
     assert len(scores) == 1 + pyg.typing.WITH_PYG_LIB
     assert least < scores[0]
     assert abs(scores[0] - scores[-1]) < 5
 
 
-def test_timed_examples_see_only_earlier_rows(real_data, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples")
+def test_timed_examples_see_only_earlier_rows(tables):
     races, matches, loaders = map(
         importlib.import_module, ("race_finishes", "next_matches", "gbcore.pyg")
     )
-    data = races.read_graph(real_data / "f1")
+    data = races.read_graph(tables / "f1")
     times = data["results"].time
     for batch in races.make_loader(data, loaders, slice(None)):
         asked = times[batch["driver"].input_id]
@@ -120,7 +135,7 @@ def test_timed_examples_see_only_earlier_rows(real_data, monkeypatch):
             assert (batch[name].time < asked[batch[name].batch]).all()
     assert all(batch[name].num_nodes for name in races.COLUMNS)
 
-    pairs, times = matches.read_matches(real_data / "football")
+    pairs, times = matches.read_matches(tables / "football")
     times_asked = times[times >= matches.start_of(2020)]
     for batch in matches.make_loaders(pairs, times, 2005, loaders)[1]:
         asked = times_asked[batch.input_id]

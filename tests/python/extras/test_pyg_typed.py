@@ -192,23 +192,41 @@ def test_half_a_negative_a_pair(device, relation, ratio):
             check_no_future(batch, data, own.edge_label_time)
 
 
-def test_negatives_are_weighted_by_their_own_end():
+def test_negatives_are_weighted_by_their_own_end(device):
     weights = torch.eye(25)[3], torch.eye(40)[30]
     negatives = NegativeSampling("binary", 1, *weights)
-    (batch,) = LinkNeighborLoader(typed_graph(), [1], WRITES, neg_sampling=negatives, batch_size=70)
+    (batch,) = LinkNeighborLoader(
+        typed_graph(), [1], WRITES, neg_sampling=negatives, batch_size=70, device=device
+    )
     authors, papers = batch[WRITES].edge_label_index[:, 70:]
     assert set(batch["author"].n_id[authors].tolist()) == {3}
     assert set(batch["paper"].n_id[papers].tolist()) == {30}
 
 
-def test_times_on_both_nodes_and_edges_and_as_dates():
+def test_times_on_both_nodes_and_edges_and_as_dates(device):
     data, days = HeteroData(), np.datetime64("2020-01-01") + np.arange(10)
     data["a"].num_nodes, data["a"].time = 3, days[[1, 9, 1]]
     data["b"].num_nodes = 1
     data["a", "b"].edge_index = torch.tensor([[0, 1, 2], [0, 0, 0]])
     data["a", "b"].time = days[[2, 2, 8]]
-    loader = NeighborLoader(data, [-1], ("b", [0, 0, 0]), days[[5, 8, 9]], time_attr="time")
+    seeds = ("b", [0, 0, 0])
+    loader = NeighborLoader(data, [-1], seeds, days[[5, 8, 9]], time_attr="time", device=device)
     assert [batch["a"].n_id.tolist() for batch in loader] == [[0], [0, 2], [0, 2, 1]]
+
+
+def test_last_takes_the_newest_edges_that_each_input_sees(device):
+    data = HeteroData()
+    data["author"].num_nodes, data["paper"].num_nodes = 100, 1
+    data[WRITES].edge_index = torch.stack([torch.arange(100), torch.zeros(100, dtype=torch.long)])
+    data[WRITES].time = torch.arange(100, 0, -1)
+    data[REV_WRITES].edge_index = data[WRITES].edge_index.flip(0)
+    options = {"time_attr": "time", "temporal_strategy": "last", "device": device}
+    times = torch.tensor([10, 1, 0], device=device)
+    for loader in (
+        NeighborLoader(data, [2], ("paper", [0, 0, 0]), times, **options),
+        LinkNeighborLoader(data, [2], (WRITES, [[0] * 3] * 2), edge_label_time=times, **options),
+    ):
+        assert [batch[WRITES].time.tolist() for batch in loader] == [[9, 10], [1], []]
 
 
 def test_last_without_time_attr_warns():
@@ -237,6 +255,24 @@ def test_nothing_of_a_kind(device):
     assert batch["about"].edge_index.shape == (2, 0)
     with pytest.warns(UserWarning, match="no edge leads into the type 'topic'"):
         assert list(NeighborLoader(data, [2], "topic", device=device)) == []
+
+
+def test_no_way_in(device):
+    data = typed_graph()
+    del data[REV_WRITES]
+    with pytest.warns(UserWarning, match="no edge leads into the type 'author'") as caught:
+        (batch,) = NeighborLoader(data, [2, 2], "author", batch_size=25, device=device)
+    assert [own.filename for own in caught if "no edge" in str(own.message)] == [__file__]
+    assert (batch.num_nodes, batch.num_edges) == (25, 0)
+    with pytest.warns(UserWarning, match="no edge leads into the type 'author'"):
+        (batch,) = LinkNeighborLoader(data, [-1], WRITES, batch_size=70, device=device)
+    assert batch[WRITES].num_edges == 70
+
+
+def test_a_timed_negative_needs_a_node_that_exists():
+    options = {"time_attr": "time", "edge_label_time": [-501] * 70, "neg_sampling": "binary"}
+    with pytest.raises(gb.ArgumentError, match=r"'writes'.*no node that could be its negative"):
+        LinkNeighborLoader(typed_graph(times="nodes"), [1], WRITES, **options)
 
 
 def test_stores_lists_and_edits(device, tmp_path):
@@ -276,7 +312,8 @@ def test_transforms_and_zip_loader(device):
             check_follows_ids(authors, data)
 
 
-def test_a_to_hetero_model_learns_from_neighbours(device):
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_to_hetero_model_learns_from_neighbours(device, tmp_path, on_disk):
     torch.manual_seed(0)
     data, authors = HeteroData(), torch.randint(50, (200,))
     classes = torch.arange(50) % 4
@@ -285,6 +322,9 @@ def test_a_to_hetero_model_learns_from_neighbours(device):
     data[WRITES].edge_index = torch.stack([authors, torch.arange(200)])
     data[REV_WRITES].edge_index = data[WRITES].edge_index.flip(0)
     model = to_hetero(GraphSAGE((-1, -1), 16, 2, 4), data.metadata()).to(device)
+    if on_disk:
+        need_import_extra()
+        data = gb.import_dataset(data, tmp_path / "d")
     loader = NeighborLoader(data, [2, 2], "paper", batch_size=50, shuffle=True, device=device)
     optimiser = torch.optim.Adam(model.parameters(), lr=0.05)
     for _ in range(8):

@@ -138,13 +138,24 @@ def test_timed_node_batches(typed, strategy, times, given):
 @pytest.mark.parametrize(
     "options", [{}, {"disjoint": True}, {"subgraph_type": "bidirectional"}], ids=str
 )
-@pytest.mark.filterwarnings("ignore:.*bidirectional")
+@pytest.mark.filterwarnings("ignore:.*bidirectional", "ignore:no edge leads into the type 'venue'")
 def test_link_batches(relation, options):
     for seed in SEEDS:
         data, pairs = typed_graph(seed), random_times(40, seed).view(2, 20) % 6
         check_same("LinkNeighborLoader", data, [-1], (relation, pairs), torch.arange(20), **options)
         if relation in data.edge_types:
             check_same("LinkNeighborLoader", data, [-1], relation, **options)
+
+
+def test_a_split_of_links():
+    data = typed_graph()
+    data[REV_WRITES].update({**data[WRITES], "edge_index": data[WRITES].edge_index.flip(0)})
+    split = pyg.transforms.RandomLinkSplit(
+        disjoint_train_ratio=0.3, edge_types=WRITES, rev_edge_types=REV_WRITES
+    )
+    for part in split(data):
+        pairs, labels = part[WRITES].edge_label_index, part[WRITES].edge_label
+        check_same("LinkNeighborLoader", part, [-1, -1], (WRITES, pairs), labels)
 
 
 @pytest.mark.parametrize("relation", [None, CITES, WRITES], ids=str)
