@@ -41,7 +41,9 @@ struct HopState {
   __device__ int64_t open(int64_t i) const {
     units.locate(i);
     const graph::Relation& relation = units.relation(i);
-    graph::Span list = units.hop(i).fanout == 0
+    // A bad id was reported where it was met. It stands as node 0, which its type may lack.
+    const bool absent = Units::kMany && !in_range(node(i), relation.graph.num_dst);
+    graph::Span list = absent || units.hop(i).fanout == 0
                            ? graph::Span{}
                            : relation.graph.column(i, node(i), relation.blame(faults));
     if constexpr (Units::kMany) {

@@ -122,8 +122,8 @@ typedef struct gb_sample_output {
 
 /* A bipartite graph takes one hop, and its sources are never taken for seeds. On a GPU the call
  * waits once, and once more for each hop whose fanout is -1 or allows more than 2^25 edges. With
- * types or times that limit is 2^22, and a hop may wait twice. Neither waits nor launches grow with
- * the number of relations.
+ * types or times that limit is 2^22, summed over the relations, and a hop waits at most twice.
+ * Launches do not grow with the number of relations.
  * GB_ERR_ARGUMENT: a seed of a timed graph has no time, or an option needs a timed graph.
  * GB_ERR_RANGE: a seed or an excluded edge is outside the graph.
  * GB_ERR_CAPACITY: as gb_sample_output says.
