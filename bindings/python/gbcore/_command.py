@@ -27,12 +27,16 @@ def _size(text: str) -> int:
 
 
 def _column(text: str) -> str | int:
+    """Quotes make a number a name."""
+    if re.fullmatch(r'"\d+"', text):
+        return text[1:-1]
     return int(text) if text.isdecimal() else text
 
 
 def _columns(text: str) -> list[str | int]:
     """As a line of CSV, so that a name with a comma can be quoted."""
-    return [_column(part.strip()) for part in next(csv.reader([text], skipinitialspace=True), [])]
+    parts = [part.strip() for part in next(csv.reader([text], skipinitialspace=True), [])]
+    return [part if f'"{part}"' in text else _column(part) for part in parts]
 
 
 def _words(text: str) -> list[str]:
@@ -129,6 +133,11 @@ def _add_shared(parser: argparse.ArgumentParser, overwrite: str) -> Callable[...
         metavar="WORDS",
         help="that mean no value (default NA and the like)",
     )
+    add(
+        "--time-format",
+        metavar="FORMAT",
+        help="of dates that do not start with the year, such as %%d/%%m/%%Y",
+    )
     return add
 
 
@@ -219,11 +228,6 @@ def _add_import(commands: Any) -> None:
     add("--time-column", type=_column, metavar="COLUMN", help="whole numbers or dates")
 
     add = _add_shared(parser, "replace a dataset that is in the folder")
-    add(
-        "--time-format",
-        metavar="FORMAT",
-        help="of dates that do not start with the year, such as %%d/%%m/%%Y",
-    )
     add("--time-unit", choices=TIME_UNITS[1:], help="what times that are numbers count since 1970")
 
 

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import tarfile
 import zipfile
 
 import numpy as np
@@ -14,7 +15,7 @@ import gbcore as gb
 from graphs import EDGES, edges_by_id
 
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-pytestmark = pytest.mark.filterwarnings("ignore:only .* read", "ignore:.*title")
+pytestmark = pytest.mark.filterwarnings("ignore:only .* read", "ignore:.*(title|a header)")
 PATH = [[0, 1], [1, 2]]
 NAN = float("nan")
 
@@ -62,7 +63,16 @@ def same(store, wanted):
         ("5 / -1 / 7", {"missing": ["-1"]}, np.float32([5, NAN, 7])),
         ("1,2 / , / 5,6", {}, np.float32([[1, 2], [NAN, NAN], [5, 6]])),
         ("1, / ,4 / 5,6", {}, np.float32([[1, NAN], [NAN, 4], [5, 6]])),
-        ("1,2 / , / 3,4 / 5,6", {"num_nodes": 3}, np.int64([[1, 2], [3, 4], [5, 6]])),
+        ("1,3 / , / 3,4 / 5,6", {"num_nodes": 3}, np.int64([[1, 3], [3, 4], [5, 6]])),
+        ("2019,2020 / 5,1 / 6,1 / 7,1", {"num_nodes": 3}, np.int64([[5, 1], [6, 1], [7, 1]])),
+        ("1,2 / 6,1 / 7,1", {}, np.int64([[1, 2], [6, 1], [7, 1]])),
+        ("7,2 / 8,0 / 9,1", {"key": 2}, np.int64([8, 9, 7])),
+        ("1st / 2nd / 1st", {"dtypes": {"y": "class"}, "header": False}, np.int64([0, 1, 0])),
+        (
+            "id,t / 0,2/1/70 / 1,1/1/70 / 2,1/1/70",
+            {"time_format": "%d/%m/%y"},
+            np.int64([86400, 0, 0]),
+        ),
         ("1700000001 / NA / 3", {}, np.float64([1700000001, NAN, 3])),
         ("1700000001,.5 / 2,1 / 2,1", {}, np.float64([[1700000001, 0.5], [2, 1], [2, 1]])),
         (f"{2**53 + 1} / 2 / +3", {}, np.int64([2**53 + 1, 2, 3])),
@@ -89,7 +99,14 @@ def test_each_row_reaches_its_node(convert, file, text, options, wanted):
         ("id / 2 / 0 / 1", {}, "has only a key"),
         ("0 / 5 / 6 / 7", {}, "--header-in y.csv or --no-header-in y.csv"),
         ('0 / 5 / "" / 7', {"num_nodes": 3}, "--header-in y.csv"),
-        ("1,2 / , / 3,4 / 5,6", {}, "empty lines.* --num-nodes"),
+        ("7,2 / 8,0 / 9,1", {}, "--key y.csv=2"),
+        ("a,paper_id,b / 7,2,1 / 7,0,1 / 9,1,1", {}, "'paper_id' may hold ids"),
+        ("2019,2020 / 5,1 / 6,1 / 7,1", {}, "--header-in y.csv"),
+        ("id,y / 0,$5 / 1,$6 / 2,$7", {}, "line 2: .* is not a number"),
+        ("id,y / 0,5kg / 1,6kg / 2,7kg", {}, "--dtype NAME=class"),
+        ("id,y / 0,1/2/2020 / 1,2/2/2020 / 2,3/2/2020", {}, "--time-format"),
+        ('id,y / 0,"[1, 2]" / 1,"[3, 4]" / 2,"[5, 6]"', {}, "is not a number"),
+        ("1,3 / , / 3,4 / 5,6", {}, "empty lines.* --num-nodes"),
         ("id,y / 2,7 / 0,8 / 0,9 / 1,1 / 2,1", {}, r"line 4: 0 is listed twice \(2 rows in all\)"),
         ("id,y / 2,7 / 0,8", {}, "no row for 1 of the 3 nodes, of which the first is 1"),
         ("id,y / 2,7 / ,8 / ,9", {}, r"line 3: the id in 'id' is missing \(2 rows in all\)"),
@@ -172,6 +189,10 @@ def test_the_header_flag_of_another_file_costs_no_edge(convert, file):
         ",a,b / 0,0,1 / 1,1,2",
         "edge_id,u,v / 7,0,1 / 8,1,2",
         "time\tTo Node\tFrom Node / 5\t1\t0 / 6\t2\t1",
+        "target_gene,source_gene / 1,0 / 2,1",
+        "block,toAddress,fromAddress / 5,1,0 / 6,2,1",
+        "a,b,valid_from,valid_to / 0,1,5,6 / 1,2,5,6",
+        "# FromNodeId ToNodeId / 0 1 / 1 2",
         "u,v,source / 0,1,web / 1,2,mail",
         "My graph / src,dst / 0,1 / 1,2",
         "My graph, of 2020, by hand /  / src;dst / 0;1 / 1;2",
@@ -212,6 +233,9 @@ COUNTED = "3 0 / 1 0 / 0 1 / 2 1 / 4 3 / 0 2"
         ("0,1,5 / 1,2,7", "--layout rows", {"layout": "rows"}, PATH),
         ("0 1 0 / 0 0 1 / 0 0 0", "--layout matrix", {"layout": "matrix"}, PATH),
         (",a,b,c / a,0,1,0 / b,0,0,1 / c,0,0,0", "--layout matrix", {"layout": "matrix"}, PATH),
+        ("a,b,c / 0,1,0 / 0,0,1 / 0,0,0", "--layout matrix", {"layout": "matrix"}, PATH),
+        ("# target source / 1 0 / 2 1", "--columns", {"columns": [2, 1]}, PATH),
+        ("3 3 2 / 0 1 0.5 / 1 2 0.5", "counts", {"skip_lines": 1, "layout": "rows"}, PATH),
         ("id,a,b / 5,0,1 / 6,1,2", "--columns", {"columns": ["a", "b"]}, PATH),
         ("target,a / 1,0 / 2,1", "--columns", {"columns": [2, 1]}, PATH),
         ("u,v,from,to / 0,1,5,6 / 1,2,5,6", "--columns", {"columns": [1, 2]}, PATH),
@@ -279,6 +303,8 @@ def test_scattered_ids_warn(convert, file):
         ("paper,part / 2,train / 1,test / 0,train", [2, 0]),
         ("id,test,train / 2,0,1 / 1,1,0 / 0,0,1", [2, 0]),
         ("test_mask,train_mask / 0,1 / 1,0 / 0,1", [0, 2]),
+        ("test,train / 1,2 / ,0", [2, 0]),
+        (",0 / 7,2 / 3,0", [2, 0]),
         ("", []),
     ],
 )
@@ -293,6 +319,11 @@ def test_splits(convert, file, text, wanted):
         ("1 / 0 / 1 / 1", "has 4 rows, but there are 3 nodes"),
         ("id,split / 0,Train / 1,test", r"has the splits \['Train', 'test'\], but not 'train'"),
         ("0,1 / 1,0 / 2,1", "may be a mask"),
+        ("id,is_test / 0,False / 1,True / 2,False", "may be a mask"),
+        ("id,split / 0,0 / 1,1 / 2,0", "may be a mask"),
+        ("id,fold / 0,0 / 1,1 / 2,2", "a row for every node, so 'fold'"),
+        ("0,Training / 1,Testing / 2,Training", "a row for every node"),
+        ('{"train": [2, 0], "test": [1]}', r"\[2, 0\] is not a whole number"),
         ("[2, 0", "damaged"),
     ],
 )
@@ -365,6 +396,15 @@ def test_packed_text(convert, pack):
         convert(packed[:-5])
 
 
+def test_what_must_be_unpacked_first_is_named(convert, file):
+    with tarfile.open("e.tar.gz", "w:gz") as archive:
+        archive.add(file("0,1"))
+    pq.write_table(pa.table({"u": [0], "v": [1]}), parquet := io.BytesIO())
+    for source in ("e.tar.gz", zipped(parquet.getvalue())):
+        with pytest.raises(gb.FileFormatError, match="unpack it"):
+            convert(source)
+
+
 def test_parts_of_parquet_and_feather(convert, tmp_path):
     table = pa.table(list(np.array(EDGES).T), ["u", "v"])
     (parts := tmp_path / "parts").mkdir()
@@ -394,6 +434,83 @@ def test_the_index_of_pandas_is_a_column(convert, tmp_path, edges, names):
         assert (
             edges_by_id(convert(tmp_path / "e.parquet")) == edges_by_id(convert(indexed)) == edges
         )
+
+
+def test_an_index_without_a_name_may_hold_ids(convert, file):
+    pd, edges = pytest.importorskip("pandas"), file("0,1 / 1,2")
+    for labels in (pd.Series([7, 8, 9], [2, 0, 1]), pd.Series([8, 9, 7])[::-1]):
+        labels.to_frame("y").to_parquet("y.parquet")
+        for given, name in ((labels, "features['y']"), ("y.parquet", "y.parquet")):
+            with pytest.raises(gb.FileFormatError, match="may hold ids"):
+                convert(edges, features={"y": given})
+            dataset = convert(edges, features={"y": given}, key={name: 2})
+            same(dataset.features["y"], np.int64([8, 9, 7]))
+    with pytest.raises(gb.FileFormatError, match="may hold ids"):
+        convert(edges, splits={"a": pd.Series([True, True, False], [2, 0, 1])})
+    named, edges = pd.DataFrame({"y": [7, 8, 9]}, list("cab")), file("src,dst / a,b / b,c")
+    for options in (
+        {"nodes": named, "feature_columns": {"y": "y"}},
+        {"ids": "string", "features": {"y": named}},
+    ):
+        dataset = convert(edges, **options)
+        assert dataset.features["y"][dataset.find_nodes(list("abc"))].tolist() == [8, 9, 7]
+
+
+def test_an_index_that_is_left_over_from_filtering_is_passed_over(convert):
+    pd = pytest.importorskip("pandas")
+    edges = pd.DataFrame({"a": [10, 20], "b": [20, 30], "w": [5, 6]}, [9, 4])
+    nodes = pd.DataFrame({"paper": [10, 20, 30], "y": [7, 8, 9]}, [5, 3, 8])
+    dataset = convert(
+        edges[["a", "b"]],
+        nodes=nodes.paper,
+        features={"y": nodes.y},
+        edge_features={"w": edges.w},
+        splits={"ids": nodes.paper[nodes.y > 7], "mask": nodes.y > 7},
+    )
+    assert edges_by_id(dataset) == PATH
+    same(dataset.features["y"], np.int64([7, 8, 9]))
+    same(dataset.edge_features["w"], np.int64([5, 6]))
+    assert [split.tolist() for split in dataset.splits.values()] == [[1, 2], [1, 2]]
+    with pytest.raises(gb.FileFormatError, match="an edge needs two"):
+        convert(edges[["b"]])
+
+
+def test_a_chosen_column_is_not_guessed_to_be_the_key(convert, file):
+    options = {"nodes": file("y,age / 2,5 / 0,6 / 1,7", "n.csv"), "feature_columns": {"y": "y"}}
+    with pytest.raises(gb.FileFormatError, match="--key none"):
+        convert(file("0,1 / 1,2"), **options)
+    same(convert("e.csv", key=False, **options).features["y"], np.int64([2, 0, 1]))
+
+
+def test_columns_that_are_named_by_numbers(convert, file):
+    edges, nodes = file("0,1 / 1,2"), file("id,1,2 / 0,5,6 / 1,5,6 / 2,5,6", "n.csv")
+    with pytest.raises(gb.ArgumentError, match=r"1 may be the number of a column .* or its name"):
+        convert(edges, nodes=nodes, feature_columns={"x": [1, 2]})
+    for columns in ("1..2", ["1", "2"]):
+        dataset = convert(edges, nodes=nodes, feature_columns={"x": columns})
+        same(dataset.features["x"], np.int64([[5, 6]] * 3))
+
+
+@pytest.mark.parametrize(
+    ("edges", "kind", "text", "message"),
+    [
+        ("0,1 / 0,1 / 1,2", "features", "5 / 6 / 7", "pandas' column numbers"),
+        ("0,1" + " / 2,1" * 10, "features", "5 / 6 / 7", "pandas' column numbers"),
+        ("0,1 / 1,2", "features", "1433 / 5 / 6 / 7", "one more row"),
+        ("0,1 / 1,2", "splits", "2 / 1 / 2", "repeated ids of a.csv: 1 in all"),
+    ],
+)
+def test_a_reading_that_is_legal_but_unlikely_warns(convert, file, edges, kind, text, message):
+    with pytest.warns(UserWarning, match=message):
+        convert(file(edges), **{kind: {"a": file(text, "a.csv")}})
+
+
+@pytest.mark.parametrize("text", ["<a> <p> <b> . / <b> <p> <c> .", "h r t / a p b / b p c"])
+def test_triples_are_not_taken_for_pairs(convert, file, text):
+    options = {"ids": "string", "header": text[0] == "h"}
+    with pytest.raises(gb.FileFormatError, match="--relation-column 2"):
+        convert(file(text), **options)
+    assert list(convert("e.csv", relation_column=2, **options).num_edges.values()) == [2]
 
 
 def test_wide_rows_and_long_lists(convert, tmp_path, rng):

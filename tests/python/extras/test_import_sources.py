@@ -240,6 +240,7 @@ def test_bad_graphbolt(convert, graphbolt, old, new, message):
         convert(graphbolt)
 
 
+@pytest.mark.filterwarnings("ignore:.*repeated ids")
 def test_splits_are_checked_ids_or_masks(convert):
     edges = np.array(EDGES)
     dataset = convert(edges, splits={"a": np.arange(5) > 2, "b": [4, 4], "c": []})

@@ -71,6 +71,15 @@ def test_one_command_joins_nodes_and_edges(gbcore, ids):
     gbcore("import", "edges.csv", "d", "--overwrite", "--ids", "string", "--columns", "from,to")
 
 
+def test_quotes_make_a_number_the_name_of_a_column(gbcore):
+    np.savetxt("edges.csv", [[0, 1]], "%d")
+    np.savetxt("nodes.csv", [[5, 6, 1], [7, 8, 0]], "%d", ",", header="2,1,id", comments="")
+    chosen = ["--key", "id", "--feature-columns", '"1","2"', "--time-column", '"1"']
+    gbcore("import", "edges.csv", "d", "--nodes", "nodes.csv", *chosen)
+    features = gb.open_dataset("d").features
+    assert (features["x"][:].tolist(), features["time"][:].tolist()) == ([[8, 7], [6, 5]], [8, 6])
+
+
 def test_the_summary_and_a_dry_run_say_what_was_understood(gbcore):
     write_tables("abcd")
     arguments = ("import", "edges.csv", "d", "--nodes", "nodes.csv", *CHOSEN)

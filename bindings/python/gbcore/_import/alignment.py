@@ -1,6 +1,6 @@
 """Which row of a table belongs to which node or edge: by its key, or else by its place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,8 @@ class Alignment:
 class Feature:
     values: Values | Times | Copy
     alignment: Alignment | None = None
-    if_numbering: Exception | None = None  # for a first column that numbers the rows in some order
+    # The error for each of its columns that may be a key, if that numbers the rows in some order.
+    if_numbering: dict[int, Exception] = field(default_factory=dict)
 
     @property
     def key(self) -> Ids | None:
@@ -102,15 +103,16 @@ class Feature:
             if header:
                 column.become(column.work.column(column.pieces(1)))
                 values.drop_first_class()
-        if self.if_numbering is not None and _numbers_its_rows(values.column):
-            raise self.if_numbering
+        for place, question in self.if_numbering.items():
+            if _numbers_its_rows(values.column, place):
+                raise question
         return values.finish()
 
 
-def _numbers_its_rows(column: Column) -> bool:
+def _numbers_its_rows(column: Column, place: int) -> bool:
     """From 0 or from 1, judging by the least, the largest and the mean."""
-    firsts = (rows[:, 0].astype(np.float64) for rows in column.pieces())
-    least, largest, total = np.array([(ids.min(), ids.max(), ids.sum()) for ids in firsts]).T
+    pieces = (rows[:, place].astype(np.float64) for rows in column.pieces())
+    least, largest, total = np.array([(ids.min(), ids.max(), ids.sum()) for ids in pieces]).T
     low, high = least.min(), largest.max()
     spans = column.rows > 2 and low in (0, 1) and high - low == column.rows - 1
     return bool(spans and np.isclose(total.sum() / column.rows, (low + high) / 2, 1e-12))

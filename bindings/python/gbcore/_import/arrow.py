@@ -41,8 +41,15 @@ def _plain(column: Any) -> Any:
     return column.cast(pa.large_string()) if str(column.type) == "string_view" else column
 
 
+def _is_unnamed_index(name: str) -> bool:
+    return name.startswith(("__index_level_", "__null_dask_index__"))
+
+
 class ArrowTable(Table):
-    """`open_batches` takes the rows that a batch should have, and the names that will be read."""
+    """`open_batches` takes the rows that a batch should have, and the names that will be read.
+
+    An index of pandas that has no name is a last column without one, unless it counts from 0.
+    """
 
     def __init__(
         self,
@@ -52,16 +59,20 @@ class ArrowTable(Table):
         budget: Budget,
         rows: int | None = None,
     ) -> None:
-        self._stored = [each for each in schema.names if not each.startswith("__index_level_")]
+        self._stored = sorted(schema.names, key=_is_unnamed_index)
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         # pandas keeps an index that counts in steps only in the metadata.
         self._ranges = [
-            each for each in index if isinstance(each, dict) and each["name"] is not None
+            each
+            for each in index
+            if isinstance(each, dict)
+            and (each["name"], each["start"], each["step"]) != (None, 0, 1)
         ]
-        names = self._stored + [str(each["name"]) for each in self._ranges]
+        names = ["" if _is_unnamed_index(each) else each for each in self._stored]
+        names += ["" if each["name"] is None else str(each["name"]) for each in self._ranges]
         super().__init__(name, names, len(names))
-        self.index = [names.index(each) for each in index if each in self._stored]
-        self.index += range(len(self._stored), len(names))
+        self.index = [names.index(each) for each in index if each and each in names]
+        self.index += [place for place in range(len(self._stored), len(names)) if names[place]]
         if len(set(self._stored)) < len(self._stored):
             raise FileFormatError(f"{name} has two columns of one name")
         self._open_batches, self._budget, self._total = open_batches, budget, rows
@@ -133,7 +144,7 @@ def open_parquet(name: str, budget: Budget) -> Table:
             schema = schema.append(pa.field(key, pa.string()))
         table = ArrowTable(name, schema, open_batches, budget, rows)
     table.partitions = [table.place(key) for key in constants(parts[0])]
-    if len(parts) > 1 and table._ranges:
+    if len(parts) > 1 and any(each["name"] is not None for each in table._ranges):
         raise FileFormatError(f"{name} has parts whose index is not stored: save it as a column")
     return table
 

@@ -20,6 +20,8 @@ from .table import Batch, Choice, Table, require
 from .text import TextTable
 from .values import CLASSES, Copy, Ids, Times, Values, dtype_of
 
+_MAX_DOUBTS = 8  # Each costs a pass over the feature.
+
 
 @dataclass
 class Chosen:
@@ -55,7 +57,24 @@ def key_names(part: Part) -> str:
 
 
 def _key_or_none(table: Table, place: int) -> str:
+    if table.name.endswith("']"):  # It is in memory.
+        return f"pass key={{{table.name!r}: {place + 1}}}, or False in place of that number"
     return f"pass --key {table.name}={place + 1} or --key {table.name}=none"
+
+
+def _row_numbers(table: Table) -> list[int]:
+    """The columns without a name: a text's first, or the levels of pandas' index."""
+    unnamed = headers.named(table, headers.INDEX)
+    return unnamed[: 1 if isinstance(table, TextTable) else None] if table.width > 1 else []
+
+
+def _shares_rows(part: Part, table: Table) -> bool:
+    """Whether pandas' index is left over from the frame that also gave the part's own rows."""
+    if not isinstance(part, Nodes):
+        return not isinstance(table, TextTable)
+    tables = [table, part.table.table] if part.table else []
+    indexes = [[each.sample(place) for place in _row_numbers(each)] for each in tables]
+    return bool(indexes) and indexes[0] == indexes[1]
 
 
 def _counting(table: Table, place: int) -> Callable[[Batch], None]:
@@ -157,9 +176,10 @@ class Attacher:
             return None if key is None or key is False else table.place(key)
         if found := table.index or headers.named(table, key_names(part)):
             return found[0]
-        # Names cannot be among the numbers of a feature, so the first column is then a key.
-        if part.strings and headers.has_words(table, 0):
-            return 0
+        # Names cannot be among the numbers of a feature, so an index or first column is a key.
+        for place in [*headers.named(table, headers.INDEX), 0] if part.strings else ():
+            if headers.has_words(table, place):
+                return place
         pair = table.width == 2 and not headers.named(table, headers.INDEX)
         return 0 if pair and isinstance(part, Nodes) and headers.has_words(table, 1) else None
 
@@ -169,11 +189,10 @@ class Attacher:
         free = (0,) if part.strings and table.width > 1 else ()
         doubtful = self.take_header(table, isinstance(key, str), free)
         place = self._key_place(part, table, key)
-        index = headers.named(table, headers.INDEX)[: table.width > 1]
-        others = [each for each in range(table.width) if each not in (place, *index)]
+        skipped = {place, *_row_numbers(table)}
+        others = [each for each in range(table.width) if each not in skipped]
         if place is None:
-            if index and key is None:
-                table.attach(_counting(table, index[0]), index, "row numbers")
+            doubtful = doubtful or self._may_have_numbers_for_names(table)
             return Alignment(table, None, doubtful, flagged), others
         ids = self.ids(part, table, place, "key")
         if doubtful and isinstance(table, TextTable):
@@ -184,6 +203,23 @@ class Attacher:
                 table.take_header()
         return Alignment(table, ids), others
 
+    def _may_have_numbers_for_names(self, table: Table) -> bool:
+        option = self.opener.header
+        if not isinstance(table, TextTable) or table.names or len(table.top) < 2:
+            return False
+        told = option.own(table) is not None or option.default is False
+        if doubtful := not told and headers.is_run(table.top[0][1][: table.width]):
+            self.unsure.append(table)
+        return doubtful
+
+    def require_counting(self, part: Part, alignment: Alignment) -> None:
+        """For rows that are taken in their order."""
+        table = alignment.table
+        if alignment.key or self._given_key(table) is not None or _shares_rows(part, table):
+            return
+        for place in _row_numbers(table):
+            table.attach(_counting(table, place), [place], "row numbers")
+
     def add_feature(self, part: Part, name: str, given: Any, kind: str = "features") -> None:
         table = self.opener.rows_or_table(given, f"{kind}[{name!r}]")
         if not isinstance(table, Table):
@@ -191,6 +227,7 @@ class Attacher:
             return part.add(kind, name, Feature(copy))
         table.width = table.width or 1  # An empty file has no rows.
         alignment, places = self.align(part, table)
+        self.require_counting(part, alignment)
         has_ends = headers.named(table, headers.SOURCE) and headers.named(table, headers.TARGET)
         if has_ends and not isinstance(part, Nodes):
             raise FileFormatError(
@@ -201,17 +238,23 @@ class Attacher:
             raise FileFormatError(f"{table.name} has only a key, and no values for {name!r}")
         feature = Feature(self.values(table, places, name), alignment)
         part.add(kind, name, feature)
-        if self._given_key(table) is None and len(places) == table.width > 1:
-            self._doubt_first_column(part, feature, table)
+        if self._given_key(table) is None and alignment.key is None and len(places) > 1:
+            named = headers.named(table, ".*(id|key)")[:_MAX_DOUBTS]
+            for place in dict.fromkeys([places[0], *named, *places[1:] * (len(places) == 2)]):
+                self._doubt_column(part, feature, table, place, places.index(place))
 
-    def _doubt_first_column(self, part: Part, feature: Feature, table: Table) -> None:
-        sample = table.sample(0)[table in self.unsure :]
+    def _doubt_column(
+        self, part: Part, feature: Feature, table: Table, place: int, in_feature: int
+    ) -> None:
+        """Different whole numbers may be a key."""
+        sample = table.sample(place)[table in self.unsure :]
         if len(set(sample)) < max(len(sample), 2) or not (
             all(sample) and headers.are_whole(sample)
         ):
             return
-        feature.if_numbering = question = FileFormatError(
-            f"{table.name}: {table.label(0)} may hold ids or be a feature: {_key_or_none(table, 0)}"
+        feature.if_numbering[in_feature] = question = FileFormatError(
+            f"{table.name}: {table.label(place)} may hold ids or be a feature: "
+            + _key_or_none(table, place)
         )
         if isinstance(part, Nodes) and part.ids != "dense" and len(sample) > 2:
             keys, cells = self.opener.work.keys(part.strings), pa.array(sample, pa.large_string())

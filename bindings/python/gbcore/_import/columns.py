@@ -226,5 +226,7 @@ def row_by_row(*keys: Keys) -> Iterator[Any]:
     while first < keys[0].rows:
         stop = min(column.fitting(first) for column in keys)
         piece = pa.concat_arrays([column.read(first, stop) for column in keys])
-        yield piece.take(np.arange(len(piece)).reshape(len(keys), -1).T.reshape(-1))
+        if len(keys) > 1:
+            piece = piece.take(np.arange(len(piece)).reshape(len(keys), -1).T.reshape(-1))
+        yield piece
         first = stop

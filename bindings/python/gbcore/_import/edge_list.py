@@ -116,15 +116,21 @@ def _take_header(attacher: Attacher, edges: EdgeSet, table: TextTable, wanted: E
     return False
 
 
+def _commented_names(table: Table) -> list[str]:
+    """As `np.savetxt` and SNAP write a header."""
+    names = re.split(r"[\s,;|]+", table.caption) if isinstance(table, TextTable) else []
+    return names if len(names) == table.width else []
+
+
 def _ends(table: Table, taken: list[int]) -> list[int]:
     """The columns that are named so, or else the first two."""
+    if not isinstance(table, TextTable):  # pandas' index is no end, unless it has a name.
+        taken = taken + [place for place, name in enumerate(table.names or ()) if not name]
     free = [
         place for place in dict.fromkeys([*table.index, *range(table.width)]) if place not in taken
     ]
-    sources, targets = (
-        [p for p in headers.named(table, names) if p in free]
-        for names in (headers.SOURCE, headers.TARGET)
-    )
+    names = table.names or _commented_names(table)
+    sources, targets = ([p for p in end if p in free] for end in headers.ends_among(names))
     numbering = headers.named(table, f"{headers.INDEX}|{headers.EDGE_ID}")
     while len(free) > 2 and free[0] in numbering:
         free.pop(0)
@@ -132,7 +138,10 @@ def _ends(table: Table, taken: list[int]) -> list[int]:
         cure = ": pass --delimiter, or --skip-lines for a title" * isinstance(table, TextTable)
         raise FileFormatError(f"{table.name} has {len(free)} column, but an edge needs two{cure}")
     first, of_edges = free[:2], headers.named(table, headers.OF_AN_EDGE)
-    if len(sources) == len(targets) == 1:
+    if table.names is None:  # A comment may be anything, so it only raises a doubt.
+        if not (sources and targets) or [sources[0], targets[0]] == first:
+            return first
+    elif len(sources) == len(targets) == 1:
         if {*sources, *targets, *of_edges, *headers.named(table, "id")} & set(first):
             return sources + targets
     else:
@@ -144,25 +153,27 @@ def _ends(table: Table, taken: list[int]) -> list[int]:
         if not any(doubts):
             return first
     raise FileFormatError(
-        f"{table.name} has the columns {(table.names or [])[:20]}, and it is unclear which are an "
+        f"{table.name} has the columns {names[:20]}, and it is unclear which are an "
         "edge's source and destination: pass --columns SOURCE,DESTINATION"
     )
 
 
 def _refuse_other_layouts(table: Table) -> None:
     """Before it is read, by its first rows."""
-    index = len(headers.named(table, headers.INDEX)[:1])
-    width, rows = table.width - index, len(table.head)
-    if width < 3 or (table.names and not index and not headers.is_numbered(table.names)):
+    index = headers.named(table, headers.INDEX)[:1]
+    places = [place for place in range(table.width) if place not in index]
+    width, rows = len(places), len(table.head)
+    names = [table.names[place] for place in places] if table.names else []
+    if width < 3 or all(headers.ends_among(names)):
         return
     if rows != width and not (rows < width and (rows < 4 or not table.is_short)):
         return
-    cells = [table.sample(place) for place in range(index, min(table.width, 100))]
+    cells = [table.sample(place) for place in places[:100]]
     if not all(NUMBER.fullmatch(text) and "," not in text for column in cells for text in column):
         return
     matrix = np.array(cells, float)
-    if rows == width <= 4:
-        square = (
+    if rows == width <= 4 or (names and not headers.is_numbered(names)):
+        square = matrix.shape[0] == matrix.shape[1] and (
             np.isin(matrix, (0, 1)).all()
             or not matrix.diagonal().any()
             or (matrix == matrix.T).all()
@@ -201,6 +212,16 @@ def _refuse_counts(table: TextTable, edges: EdgeSet, first: list[str]) -> None:
                     f"{' '.join(first)} may be the counts of nodes and edges, or an edge: pass "
                     f"--header-in {table.name} to skip it, or --no-header-in {table.name}",
                 )
+
+
+def _note_numbered(table: TextTable) -> None:
+    """A list that really starts with the edge 0 -> 1 tends to go on with node 0's other edges."""
+    first, *rest = (fields[: table.width] for _, fields in table.top)
+    if headers.is_numbered(first) and (first in rest or (len(rest) > 9 and "0" not in rest[0][:2])):
+        note(
+            f"the first line of {table.name} is read as the edge 0 -> 1; if it has pandas' column "
+            f"numbers, pass --header-in {table.name}"
+        )
 
 
 def _laid_out(table: Table, wanted: EdgeColumns, budget: Any) -> Table:
@@ -254,7 +275,7 @@ def read_matrix(attacher: Attacher, edges: EdgeSet, table: Table, shape: Sequenc
 def _note_unread(table: Table, edges: EdgeSet, ends: list[int]) -> None:
     skipped = headers.named(table, f"id|{headers.INDEX}|{headers.EDGE_ID}")
     unread = [place for place in range(table.width) if place not in [*table.roles, *skipped]]
-    if unread and table.width == 3 and table.names is None and edges.source.strings:
+    if 2 in unread and ends == [0, 1] and edges.source.strings:
         middle, last = (set(table.sample(place)) for place in (1, 2))
         if (
             len(middle) < len(last)
@@ -325,5 +346,8 @@ def read_edge_list(attacher: Attacher, edges: EdgeSet, table: Table, wanted: Edg
     told = opener.header.own(table) is not None or opener.header.default is False
     if isinstance(table, TextTable) and table.names is None and not told and len(table.top) > 1:
         first, second = (list(filter(None, fields)) for _, fields in table.top[:2])
-        counts = first if len(first) > len(second) or len(first) == 2 else []
+        _note_numbered(table)
+        # Matrix Market's line of sizes is as wide as its entries with their values.
+        sizes = len(first) == 3 and first[0] == first[1]
+        counts = first if len(first) > len(second) or len(first) == 2 or sizes else []
         edges.checks.append(partial(_refuse_counts, table, edges, counts))

@@ -99,6 +99,7 @@ def add_to_dataset(
     skip_lines: int = 0,
     decimal: str | None = None,
     missing: Sequence[str] | None = None,
+    time_format: str | None = None,
     memory_bytes: int = 1 << 30,
     overwrite: bool = False,
     progress: bool = True,

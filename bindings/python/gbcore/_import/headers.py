@@ -17,7 +17,8 @@ SOURCE = f"(node|id)?(source|src|from|head|subject|origin|sender){_OF_A_NODE}|st
 TARGET = (
     f"(node|id)?(target|dst|dest|destination|to|tail|object|receiver){_OF_A_NODE}|end(node|id)(id)?"
 )
-OF_AN_EDGE = "w|weight|value|rating|time|timestamp|ts|date|type|label|relation|rel|predicate"
+OF_AN_EDGE = "w|weight|value|rating|time|timestamp|ts|date|year|type|label|relation|rel|predicate"
+_OF_A_SPAN = f"{OF_AN_EDGE}|valid|day"  # as in valid_from and valid_to
 SPLIT = "split|set|subset|partition"
 _KNOWN = "|".join([KEY, SOURCE, TARGET, SPLIT, "name|labels?|class|category|weight|time|relation"])
 _JUDGED_COLUMNS = 1000
@@ -33,6 +34,28 @@ def means(name: str, pattern: str) -> bool:
 
 def named(table: Table, pattern: str) -> list[int]:
     return [place for place, name in enumerate(table.names or ()) if means(name, pattern)]
+
+
+def ends_among(names: list[str]) -> tuple[list[int], list[int]]:
+    """The columns named as sources and as destinations, or such as from_user and to_user."""
+    sources, targets = (
+        [place for place, name in enumerate(names) if means(name, end)] for end in (SOURCE, TARGET)
+    )
+    if sources or targets:
+        return sources, targets
+    stems = [_stems(names, end) for end in (SOURCE, TARGET)]
+    shared = [stem for stem in stems[0] if stem in stems[1] and not means(stem, _OF_A_SPAN)]
+    return [stems[0][stem] for stem in shared], [stems[1][stem] for stem in shared]
+
+
+def _stems(names: list[str], pattern: str) -> dict[str, int]:
+    """The columns that have such a word, by the rest of their names."""
+    found = {}
+    for place, name in enumerate(names[:_JUDGED_COLUMNS]):
+        words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", name)
+        if len(rest := [word for word in words if not means(word, pattern)]) < len(words):
+            found["".join(rest).lower()] = place
+    return found
 
 
 def is_value(text: str) -> bool:
@@ -58,6 +81,13 @@ def are_whole(sample: list[str]) -> bool:
 def is_numbered(fields: list[str]) -> bool:
     """As pandas names the columns of an array."""
     return bool(fields) and all(field == str(place) for place, field in enumerate(fields))
+
+
+def is_run(fields: list[str]) -> bool:
+    """As years name columns, or pandas does once some are dropped."""
+    if len(fields) < 2 or not re.fullmatch("[0-9]{1,9}", fields[0]):
+        return False
+    return fields == [str(int(fields[0]) + step) for step in range(len(fields))]
 
 
 def has_header(table: TextTable, free: tuple[int, ...] = (), by_names: bool = True) -> bool | None:

@@ -21,15 +21,20 @@ def _has_header(table: TextTable, nodes: Nodes, flagged: bool) -> bool:
     return True
 
 
-def _find_key(table: Table, nodes: Nodes, foreign: list[int] | None) -> int | None:
+def _find_key(table: Table, nodes: Nodes, chosen: Chosen, foreign: list[int] | None) -> int | None:
     found = table.index or headers.named(table, key_names(nodes))
     found = [place for place in found if place not in (foreign or ())]
-    counted = headers.named(table, headers.INDEX)[:1] == [0] and not headers.has_words(table, 0)
+    index = headers.named(table, headers.INDEX)[:1]
+    labelled = [place for place in index if headers.has_words(table, place)]
+    counted = index == [0] and not labelled
     # With --ids, a first column that can be the key has always been.
     first_can = nodes.ids and foreign is None and not counted and not table.index
     if found and not (first_can and len(set(sample := table.sample(0))) == len(sample)):
         return found[0]
-    if foreign is None and not counted:
+    if labelled:
+        return labelled[0]
+    has_role = bool(chosen.choices()) and 0 in table.places(chosen.choices())
+    if foreign is None and not counted and not has_role:
         return 0
     if foreign is not None and (0 in foreign or 0 not in headers.named(table, ".*(id|key)")):
         return None
@@ -60,7 +65,7 @@ def list_nodes(
     table.width = table.width or 1  # An empty file lists no nodes.
     if key is None:
         foreign = None if foreign_keys is None else list(map(table.place, foreign_keys))
-        place = _find_key(table, nodes, foreign)
+        place = _find_key(table, nodes, chosen, foreign)
     else:
         place = None if key is False else table.place(key)
     if place is not None:

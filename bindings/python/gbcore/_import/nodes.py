@@ -7,8 +7,9 @@ import numpy as np
 from .._errors import ArgumentError, FileFormatError
 from .alignment import Alignment, Feature, first_absent, is_in_order, refuse_repeats
 from .columns import Column, Keys, Rows, Workspace, aligned, row_by_row
+from .headers import are_whole
 from .numbering import is_new, number_keys
-from .sorting import in_order_of
+from .sorting import in_order_of, repeated_rows
 from .source import Nodes, Part, Split
 from .table import note, shown
 from .text import TextTable
@@ -85,13 +86,24 @@ class Order:
 
         return marks.work.column(pieces(), np.int64)
 
+    def _listed_split(self, name: str, split: Split) -> Column:
+        assert split.ids is not None
+        nodes, table = split.ids.nodes, split.ids.table
+        if split.unread and nodes.rows == self.count:
+            raise FileFormatError(
+                f"{table.name} has a row for every node, so {' or '.join(split.unread)} may say "
+                f"which are in the split: mark those with {name!r}, or save only their ids"
+            )
+        if repeats := sum(map(len, repeated_rows({"node": nodes}))):
+            note(f"the split {name!r} keeps the repeated ids of {table.name}: {repeats} in all")
+        return nodes.work.column(nodes.pieces(), np.int64)
+
     def split(self, name: str, split: Split | Feature) -> Column:
         if isinstance(split, Feature):
             return split.values.finish()
         nodes = split.ids.nodes if split.ids else self.listed
         if split.marks is None:
-            assert nodes is not None
-            return nodes.work.column(nodes.pieces(), np.int64)
+            return self._listed_split(name, split)
         marks = split.marks.in_own_order(self.count)
         if split.ids is None:
             self._require_rows(marks, f"the mask {name!r}", split.marks)
@@ -125,6 +137,16 @@ def _columns_of(nodes: Nodes) -> list[Ids]:
     ]
 
 
+def _note_spare_row(feature: Feature, least: int) -> None:
+    table = feature.alignment.table if feature.alignment else None
+    spare = isinstance(table, TextTable) and table.names is None and table.rows == least + 1
+    if table and spare and are_whole(table.sample(0)[:1]):
+        note(
+            f"{table.name} has one more row than the edges need nodes; if its first line is a "
+            f"header, pass --header-in {table.name}, and otherwise --num-nodes {table.rows}"
+        )
+
+
 def _count_by_rows(nodes: Nodes, least: int) -> int | None:
     """The number of nodes, as the tables that have a row for each show it."""
     marks = [
@@ -139,6 +161,7 @@ def _count_by_rows(nodes: Nodes, least: int) -> int | None:
         if alignment is None or (
             len(alignment.readings()) == 1 and feature.values.column.rows >= least
         ):
+            _note_spare_row(feature, least)
             return feature.values.column.rows
         open_.append(alignment)
     if not open_:
@@ -286,7 +309,10 @@ def _header_hint(ids: Ids, nodes: Nodes, count: int) -> str:
         return f"; if this line is a header, pass --header-in {ids.table.name}"
     listing = nodes.listing and nodes.listing.table
     if isinstance(listing, TextTable) and listing.names and listing.width == 1:
-        return f"; if that has no header, pass --no-header-in {listing.name}"
+        return (
+            f"; if that has no header, pass --no-header-in {listing.name}, and if a node's id is "
+            "its row's number, --key none"
+        )
     return ""
 
 

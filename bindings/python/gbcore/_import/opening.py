@@ -124,7 +124,9 @@ class Opener:
             return (arrow.open_parquet if kind == "parquet" else arrow.open_feather)(path, budget)
         if os.path.isfile(path):
             with unpacked(path, member, budget) as (content, _):
-                lead = content.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+                lead = content.read(512).removeprefix(b"\xef\xbb\xbf").lstrip()
+            if lead.startswith(tuple(_MAGICS)) or b"ustar\0" in lead or b"ustar  \0" in lead:
+                raise FileFormatError(f"{path} is a tar archive or a packed binary file: unpack it")
             if re.match(rb'\{\s*"', lead):
                 return arrow.open_json_lines(path, member, budget)
             if re.match(rb'\[\s*([]["{\d-]|true|false)', lead):

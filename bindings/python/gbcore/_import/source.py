@@ -17,6 +17,7 @@ class Split:
 
     ids: Ids | None = None
     marks: Feature | None = None
+    unread: list[str] = field(default_factory=list)  # the other columns beside a list of ids
 
 
 @dataclass(eq=False, kw_only=True)

@@ -60,29 +60,49 @@ def _of_column(attacher: Attacher, nodes: Nodes, name: str, table: Table) -> Spl
     return Split(ids)
 
 
-def _of_table(attacher: Attacher, nodes: Nodes, name: str, table: Table) -> Split:
-    alignment, places = attacher.align(nodes, table)
+def _mark_place(name: str, alignment: Alignment, places: list[int]) -> int | None:
+    """The column that says which rows are in the split. None if all are."""
+    table = alignment.table
     samples = {place: table.sample(place)[alignment.doubtful :] for place in places[:100]}
     masks = [place for place, sample in samples.items() if _all_in(sample, _MARKS)]
     own = headers.named(table, f"(is)?{re.escape(headers.plain(name))}(mask)?|mask")
-    marked = [place for place in masks if place in own] or headers.named(table, headers.SPLIT)
+    marked = [place for place in masks if place in own]
+    marked += [place for place in headers.named(table, headers.SPLIT) if place not in masks]
     marked += [place for place, sample in samples.items() if set(sample) & (_NAMES | {name})]
-    if not marked and masks and masks[-1] > 0 and not headers.named(table, "labels?|y|class"):
-        only = masks == places or (len(places) == 2 and _all_in(samples[masks[-1]], _BOOLS))
-        if not only or len(masks) > 1:
-            raise FileFormatError(
-                f"{table.name}: {table.label(masks[-1])} may be a mask for the split, or "
-                f"something else: name that column {name!r} in a header, or save only the ids"
-            )
-        marked = masks
-    first = places[0]
-    if alignment.key is None and not (
-        marked and (first == marked[0] or (first in masks and table.names))
-    ):
-        alignment = Alignment(table, attacher.ids(nodes, table, first, "key"))
-        if not marked and len(places) > 1:
-            note(f"only {table.label(first)} of {table.name} is read, as the split {name!r}")
-    return Split(alignment.key, _marks(attacher, name, alignment, marked[0]) if marked else None)
+    alone = len(places) == 1 and alignment.key is None
+    if marked or not masks or (headers.named(table, "labels?|y|class") and not alone):
+        return marked[0] if marked else None
+    place = masks[-1]
+    are_bools = _all_in(samples[place], _BOOLS)
+    if place == 0 and not are_bools and (len(places) > 1 or len(samples[0]) < 3):
+        return None
+    # Under another name, such as is_test or fold, it may mean the opposite.
+    unnamed = table.names is None or table.names[place].isdecimal()
+    only = masks == places or (len(places) == 2 and are_bools)
+    if len(masks) == 1 and only and (unnamed or alone):
+        return place
+    raise FileFormatError(
+        f"{table.name}: {table.label(place)} may be a mask for the split, or "
+        f"something else: name that column {name!r} in a header, or save only the ids"
+    )
+
+
+def _of_table(attacher: Attacher, nodes: Nodes, name: str, table: Table) -> Split:
+    alignment, places = attacher.align(nodes, table)
+    if (mark := _mark_place(name, alignment, places)) is None:
+        ids = alignment.key
+        if ids is None:
+            own = [p for p in headers.named(table, re.escape(headers.plain(name))) if p in places]
+            place, *places = dict.fromkeys([*own, *places])
+            ids = attacher.ids(nodes, table, place, "key")
+        if places:
+            note(f"only {table.label(ids.place)} of {table.name} is read, as the split {name!r}")
+        return Split(ids, unread=[table.label(place) for place in places[:8]])
+    is_mask = table.names and _all_in(table.sample(places[0]), _MARKS)
+    if alignment.key is None and places[0] != mark and not is_mask:
+        alignment = Alignment(table, attacher.ids(nodes, table, places[0], "key"))
+    attacher.require_counting(nodes, alignment)
+    return Split(alignment.key, _marks(attacher, name, alignment, mark))
 
 
 def add_split(attacher: Attacher, nodes: Nodes, name: str, given: Any) -> None:

@@ -48,9 +48,7 @@ class Table:
     def __init__(self, name: str, names: list[str] | None, width: int) -> None:
         self.name, self.names, self.width = name, names, width
         self.index: list[int] = []  # the columns that pandas calls its index
-        self.partitions: list[
-            int
-        ] = []  # the columns that are names of folders, and lost their place
+        self.partitions: list[int] = []  # the columns that are names of folders
         self.roles: dict[int, str] = {}
         self.rows = 0
         self.gaps: list[int] | None = None  # if wanted: the row that follows each empty one
@@ -126,16 +124,30 @@ class Table:
             )
         return found[0]
 
+    def _place_of_one_meaning(self, choice: Choice) -> int:
+        """Columns may be named by numbers, as pandas names those of an array."""
+        if self.has(name := str(choice)) and self._matching(choice) != self._matching(name):
+            raise ArgumentError(
+                f"{choice} may be the number of a column of {self.name}, or its name: choose by "
+                f"name, with quotes around one that is a number, as in '\"{choice}\"'"
+            )
+        return self.place(choice)
+
     def places(self, choices: Choice | Sequence[Choice]) -> list[int]:
         """`FIRST..LAST` stands for those two and the columns between."""
         places: list[int] = []
         listed: Any = choices if isinstance(choices, list | tuple | range) else [choices]
         for choice in listed:
             if isinstance(choice, str) and ".." in choice and not self.has(choice):
-                first, last = (self.place(as_choice(end)) for end in choice.split("..", 1))
+                ends = choice.split("..", 1)
+                first, last = (
+                    map(self.place, ends)
+                    if all(map(self.has, ends))
+                    else map(self._place_of_one_meaning, map(as_choice, ends))
+                )
                 places += range(first, last + 1) or [self.place(choice)]
             else:
-                places.append(self.place(choice))
+                places.append(self._place_of_one_meaning(choice))
         if not places:
             raise ArgumentError(f"a list of columns of {self.name} is empty")
         return places
@@ -151,7 +163,7 @@ def note(message: str) -> None:
 
 
 def shown(value: Any) -> str:
-    for unwrap in ("as_py", "item"):
+    for unwrap in ("as_py", "tolist"):
         value = getattr(value, unwrap)() if hasattr(value, unwrap) else value
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "..."

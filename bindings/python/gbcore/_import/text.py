@@ -98,7 +98,8 @@ class TextTable(Table):
         marker = f"[{re.escape(self._markers)}]" if self._markers else "(?!)"
         self._comment = re.compile(rf"(?m)^[ \t]*(?!{_CELL_ERROR}){marker}.*")
         self._remark = re.compile(rf"[ \t,;0-9.eE+-]*[0-9](?=[ \t]* {marker})")
-        self.banner = ""  # the first line, if it is a comment
+        self.banner = ""  # the first line, if it names a format
+        self.caption = ""  # the last line above the first row, which may name the columns
         self._line, self._started, self._ended = 0, False, False
         self._stream = self._open()
         self._text, self._show_progress = next(self._stream)
@@ -152,6 +153,8 @@ class TextTable(Table):
                 lines or (line.strip() and not self._is_comment(line, number))
             ):
                 lines.append(line)
+            elif line.strip():
+                self.caption = line.strip(f"{self._markers} \t\n")
             self._line += not lines
             # Of long lines two must do, but an edge list may be three lines that lie sideways.
             few = 4 if self._several else 2

@@ -22,6 +22,7 @@ CLASSES = "class"  # as a dtype
 MAX_CLASSES = 100_000
 _JUDGED_COLUMNS = 1000
 _VALUE = re.compile(f"{NUMBER.pattern}|true|false", re.I)
+_QUANTITY = re.compile(r"[^\w\s]{0,2} ?\d")  # such as $5, 1.5kg, 01/02/2020 or [1, 2]
 
 
 def and_more(count: int) -> str:
@@ -216,8 +217,11 @@ class Values:
             self._convert = self._dates if kind == "M" else self._numbers
         elif len(found := read.without(cells, self._missing).drop_null()):
             first = found[0].as_py()
-            is_date = re.match(read.ISO_DATE, first)
-            is_number = _VALUE.fullmatch(first) or self._floats or self._dtype is not None
+            is_value, is_quantity = _VALUE.fullmatch(first), _QUANTITY.match(first)
+            is_date = re.match(read.ISO_DATE, first) or (
+                self._dialect.time_format and is_quantity and not is_value
+            )
+            is_number = is_value or is_quantity or self._floats or self._dtype is not None
             self._convert = (
                 self._dates if is_date else self._numbers if is_number else self._classes
             )
@@ -264,7 +268,8 @@ class Values:
             problem = (
                 "is not a number, written without units or separators of thousands: pass "
                 "--missing for a word that means none, --decimal comma for decimal commas, "
-                "--dtype NAME=class for class names, or --key for a column of ids"
+                "--time-format for dates, --dtype NAME=class for class names, or --key for a "
+                "column of ids"
             )
             values = read.numbers(read.without(cells, self._missing), self._decimal, problem)
         elif hasattr(cells, "value_lengths"):
