@@ -66,6 +66,7 @@ def same(store, wanted):
         ("1,3 / , / 3,4 / 5,6", {"num_nodes": 3}, np.int64([[1, 3], [3, 4], [5, 6]])),
         ("2019,2020 / 5,1 / 6,1 / 7,1", {"num_nodes": 3}, np.int64([[5, 1], [6, 1], [7, 1]])),
         ("1,2 / 6,1 / 7,1", {}, np.int64([[1, 2], [6, 1], [7, 1]])),
+        ("Scores, / 5,1 / 5,1 / 7,1", {}, np.int64([[5, 1], [5, 1], [7, 1]])),
         ("7,2 / 8,0 / 9,1", {"key": 2}, np.int64([8, 9, 7])),
         ("1st / 2nd / 1st", {"dtypes": {"y": "class"}, "header": False}, np.int64([0, 1, 0])),
         (
@@ -153,6 +154,8 @@ def test_slips_in_a_node_table_are_noticed(convert, file):
     }
     with pytest.warns(UserWarning, match="both 'train' and 'TRAIN'"):
         convert(file("0,1 / 1,2"), **options)
+    with pytest.warns(UserWarning, match="both 'likes' and 'Likes'"):
+        convert(file("0,likes,1 / 1,Likes,2", "triples.csv"), relation_column=2)
     with pytest.raises(gb.FileFormatError, match="line 5: 'Total' is not a whole number"):
         convert("e.csv", nodes=file("id,age / 0,1 / 1,2 / 2,3 / Total,6", "n.csv"))
 

@@ -65,7 +65,9 @@ def _key_or_none(table: Table, place: int) -> str:
 def _row_numbers(table: Table) -> list[int]:
     """The columns without a name: a text's first, or the levels of pandas' index."""
     unnamed = headers.named(table, headers.INDEX)
-    return unnamed[: 1 if isinstance(table, TextTable) else None] if table.width > 1 else []
+    if isinstance(table, TextTable) and table.names:
+        unnamed = [place for place in unnamed if place == 0 or table.names[place]]
+    return unnamed if table.width > 1 else []
 
 
 def _shares_rows(part: Part, table: Table) -> bool:

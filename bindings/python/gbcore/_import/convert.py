@@ -115,7 +115,7 @@ def _relations(
     parts = [(planned.relation(), edges)]
     if (labels := planned.relations) is not None:
         names, table = labels.classes or [], planned.dst.table
-        if labels.column.bounds()[0] < 0:
+        if labels.finish().bounds()[0] < 0:
             table.fail_at(
                 int(np.concatenate([*labels.column.pieces()]).argmin()), "the relation is missing"
             )

@@ -27,13 +27,13 @@ def _find_key(table: Table, nodes: Nodes, chosen: Chosen, foreign: list[int] | N
     index = headers.named(table, headers.INDEX)[:1]
     labelled = [place for place in index if headers.has_words(table, place)]
     counted = index == [0] and not labelled
+    has_role = bool(chosen.choices()) and 0 in table.places(chosen.choices())
     # With --ids, a first column that can be the key has always been.
-    first_can = nodes.ids and foreign is None and not counted and not table.index
+    first_can = nodes.ids and foreign is None and not (counted or has_role or table.index)
     if found and not (first_can and len(set(sample := table.sample(0))) == len(sample)):
         return found[0]
     if labelled:
         return labelled[0]
-    has_role = bool(chosen.choices()) and 0 in table.places(chosen.choices())
     if foreign is None and not counted and not has_role:
         return 0
     if foreign is not None and (0 in foreign or 0 not in headers.named(table, ".*(id|key)")):
