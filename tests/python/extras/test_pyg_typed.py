@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gbcore as gb
-from conftest import need_gpu, need_import_extra
+from conftest import ROOT, need_gpu, need_import_extra
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
@@ -390,6 +390,12 @@ def test_a_timed_dataset_is_used_in_place_until_its_times_are_replaced(tmp_path,
     assert next(iter(NeighborLoader(dataset, [-1], [0]))).num_edges == 3
     dataset.edge_features["time"] = np.array([7, 2, 2])
     assert batch_at_5(dataset).n_id.tolist() == [0, 3]
+
+
+def test_the_example_in_the_docs_runs():
+    section = (ROOT / "docs/pyg.md").read_text().split("## Types and time")[1]
+    exec(section.split("```python")[1].split("```")[0], names := {})
+    assert len(names["users"]) == len(names["items"]) == 10
 
 
 def edited(key, name, value):
