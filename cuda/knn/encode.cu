@@ -14,7 +14,7 @@ constexpr float kLongest = 0x1p36F;         // the terms of a bound then stay wi
 
 // Tensor cores align an fp16 subnormal as if it were the least normal number.
 template <class Element>
-constexpr float kShortest = std::is_same_v<Element, knn::Half> ? 0x1p-14F : 1 / kLongest;
+constexpr float kShortest = std::is_same_v<Element, Half> ? 0x1p-14F : 1 / kLongest;
 
 // A row has some lanes of a warp, or a whole block.
 __device__ float2 sum_over_row(float2 own, int row_lanes) {
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(kBlock)
     const Four<Element> four = load_four<kByFours>(values, at, dims);
     const Four<float> centre = centre_at(at);
     for (int i = 0; i < 4; ++i) {
-      const float value = knn::widen(four.at[i]);
+      const float value = widen(four.at[i]);
       const float centred = value - centre.at[i];
       squares = fmaf(centred, centred, squares);
       magnitudes += fmaf(value, 0, fabsf(centred));

@@ -33,8 +33,8 @@ __device__ double exact_key(const Element* query, const Element* row, int64_t di
       for (int i = 0; i < 4; ++i) {
 #pragma unroll
         for (int term = 0; term < Metric::kTerms; ++term) {
-          sums[term][i] = Metric::add(term, sums[term][i], knn::widen(queries.at[i]),
-                                      knn::widen(rows[u].at[i]));
+          sums[term][i] =
+              Metric::add(term, sums[term][i], widen(queries.at[i]), widen(rows[u].at[i]));
         }
       }
     }

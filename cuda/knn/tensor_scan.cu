@@ -233,7 +233,7 @@ void scan(Gpu& gpu, const Operands& operands, const Coverage& coverage, const Ac
     switch (operands.dtype) {
       case GB_INT8: return launch_scan<int8_t, Shape>(gpu, blocks, operands, coverage, action);
       case GB_UINT8: return launch_scan<uint8_t, Shape>(gpu, blocks, operands, coverage, action);
-      default: return launch_scan<knn::Half, Shape>(gpu, blocks, operands, coverage, action);
+      default: return launch_scan<Half, Shape>(gpu, blocks, operands, coverage, action);
     }
   };
   coverage.wide ? with_shape(Shape<kWideQueries>{}) : with_shape(Shape<kNarrowQueries>{});
@@ -256,9 +256,9 @@ void find_nearest(Gpu& gpu, const Operands& operands, const Labelling& labelling
   if (suits_slabs(gpu, operands)) return find_nearest_by_slabs(gpu, operands, labelling);
   const int64_t tiles = ceil_div(operands.rows.count, kTileRows);
   // Grouped, a thread would have more leaders than registers.
-  launch_scan<knn::Half, Shape<kWideQueries, false>>(
-      gpu, ceil_div(operands.queries.count, kWideQueries), operands, {true, {tiles, 1}, 0, tiles},
-      FindNearest{labelling});
+  launch_scan<Half, Shape<kWideQueries, false>>(gpu, ceil_div(operands.queries.count, kWideQueries),
+                                                operands, {true, {tiles, 1}, 0, tiles},
+                                                FindNearest{labelling});
 }
 
 }  // namespace gb::cuda

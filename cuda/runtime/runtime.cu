@@ -174,6 +174,17 @@ void wait_for_stream(Stream stream) {
   check(cudaStreamSynchronize(native(stream)), "finish the stream's work");
 }
 
+bool is_capturing(Stream stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  if (stream != nullptr) discard(cudaStreamIsCapturing(native(stream), &status));
+  return status != cudaStreamCaptureStatusNone;
+}
+
+void stay_out_of_captures() {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  discard(cudaThreadExchangeStreamCaptureMode(&mode));
+}
+
 void* create_event() {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");

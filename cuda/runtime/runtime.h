@@ -57,6 +57,10 @@ GB_CUDA_FUNCTION(void fill_async(Stream stream, void* data, int byte, int64_t by
 GB_CUDA_FUNCTION(Stream create_stream());
 GB_CUDA_FUNCTION(void destroy_stream(Stream stream));
 GB_CUDA_FUNCTION(void wait_for_stream(Stream stream));
+GB_CUDA_FUNCTION(bool is_capturing(Stream stream));
+// For the library's own threads, whose allocations and waits would otherwise end any CUDA graph
+// capture in the process.
+GB_CUDA_FUNCTION(void stay_out_of_captures());
 
 GB_CUDA_FUNCTION(void* create_event());
 GB_CUDA_FUNCTION(void destroy_event(void* event));

@@ -89,15 +89,33 @@ typedef int32_t (*gb_interrupt_check)(void* data);
 GB_API gb_status gb_context_set_interrupt(gb_context* ctx, gb_interrupt_check check, void* data,
                                           int64_t interval_ms);
 
-/* In deferred mode, gb_gather and a gb_index_select with `exact_size` return once their work is
- * queued, unless one of their arrays is pageable. Their arrays must stay valid until the stream has
- * passed that work, and gb_context_synchronize reports their faults. A CPU context never defers. */
+/* In deferred mode, gb_gather, a gb_index_select with `exact_size` and the calls of aggregate.h
+ * return once their work is queued, unless one of their arrays is pageable. Their arrays must stay
+ * valid until the stream has passed that work, and gb_context_synchronize reports their faults. A
+ * CPU context never defers.
+ *
+ * Deferred calls may be captured into a CUDA graph. The context must be made before the capture and
+ * outlive the graph, whose replays report their faults to it. */
 GB_API gb_status gb_context_set_deferred(gb_context* ctx, int32_t deferred);
+
+/* Returns that many bytes of device memory, aligned to 256, or NULL if it has none. */
+typedef void* (*gb_capture_allocator)(void* data, int64_t bytes);
+
+/* A captured call cannot use the context's scratch memory, which may move before a replay. It takes
+ * its own from allocate(data, bytes), on the calling thread. That memory stays the caller's, and
+ * must be there for the call's work in every replay, as that of a framework's graph pool is. `data`
+ * is borrowed. Without an allocator, a captured call that needs scratch memory is GB_ERR_MEMORY. */
+GB_API gb_status gb_context_set_capture_allocator(gb_context* ctx, gb_capture_allocator allocate,
+                                                  void* data);
 
 /* Waits for the context's stream, and reports the first deferred fault since the last report.
  * GB_ERR_RANGE, or another error of a deferred call: that call's outputs are unspecified, and the
  * context still works. */
 GB_API gb_status gb_context_synchronize(gb_context* ctx);
+
+/* The same if the GPU has met such a fault by now. Otherwise it returns at once, without a CUDA
+ * call. During a capture it reports nothing. */
+GB_API gb_status gb_context_poll(gb_context* ctx);
 
 /* Gives the scratch memory back to the system. It grows again when needed. */
 GB_API gb_status gb_context_trim(gb_context* ctx);

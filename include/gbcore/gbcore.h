@@ -3,6 +3,7 @@
 #ifndef GBCORE_GBCORE_H
 #define GBCORE_GBCORE_H
 
+#include "gbcore/aggregate.h"
 #include "gbcore/base.h"
 #include "gbcore/context.h"
 #include "gbcore/features.h"

@@ -1,6 +1,6 @@
 /* Minibatches: shuffles seeds, samples around them and fetches their features, a few batches ahead,
- * on threads and streams of its own. A batch is a pure function of the options, the epoch and its
- * number. */
+ * on threads and streams of its own. Apart from any padding, a batch is a pure function of the
+ * options, the epoch and its number. */
 #ifndef GBCORE_LOADER_H
 #define GBCORE_LOADER_H
 
@@ -94,11 +94,21 @@ typedef struct gb_loader_options {
   const gb_typed_pairs* typed_pairs;
   int32_t num_groups;
   int32_t reject_loops; /* as in gb_negative_options, for pairs within one type */
+  /* Nonzero: all batches have the same nodes_per_hop and edges_per_hop, until one outgrows them and
+   * they grow. Each hop's real nodes and edges are followed by padding. That has features of zeros,
+   * repeats a real id, and has edges only within itself. It is one more tree, with one more time.
+   * `input_ids` and `pairs` are not padded. The first shapes come from 16 trial samples. */
+  int32_t pad;
+  int32_t reserved;
+  /* Optional, both or neither, and copied: the first shapes, as another loader's padded batch has
+   * them. With `induced`, the second is its edges_per_relation. */
+  const int64_t* padded_nodes_per_hop;
+  const int64_t* padded_edges_per_hop;
 } gb_loader_options;
 
-/* The arrays are on the loader's device, complete, and int64 apart from `nodes`, which has the
- * dtype of the graph's indices, or the widest that its relations need. Those that do not apply are
- * absent. Everything that this points to is valid until the batch is released.
+/* The arrays are on the loader's device, complete, and int64 apart from the masks and `nodes`,
+ * which has the dtype of the graph's indices, or the widest that its relations need. Those that do
+ * not apply are absent. Everything that this points to is valid until the batch is released.
  *
  * For a typed graph, the results of the types and relations lie end to end as in gb_sample_output,
  * and those of the groups likewise. `edges` and `pairs` are then vectors, in which each relation or
@@ -126,6 +136,8 @@ typedef struct gb_batch_info {
   const int64_t* edges_per_relation;
   const int64_t* inputs_per_group;
   const int64_t* pairs_per_group; /* with the negatives */
+  gb_array node_mask;             /* GB_BOOL, in a padded batch: true for the real ones */
+  gb_array edge_mask;
 } gb_batch_info;
 
 typedef int32_t gb_stage;

@@ -39,6 +39,8 @@ class Call : public Backend {
   // input() or output(), and before any kernel.
   void allow_deferral();
   bool deferred() const { return deferred_; }
+  // Whether the stream is being captured into a CUDA graph.
+  bool captured() const { return on_gpu() && cuda::is_capturing(context().gpu().stream()); }
 
   // For a one-off, whose scratch memory the context should not keep.
   void forget_scratch() { scope_.forget_scratch(); }

@@ -63,6 +63,21 @@ gb_status gb_context_synchronize(gb_context* ctx) {
   });
 }
 
+gb_status gb_context_poll(gb_context* ctx) {
+  return guard([&] {
+    if (!deref(ctx, "ctx").on_gpu() || !ctx->gpu().has_deferred_fault()) return;
+    const Call call(ctx);
+    if (!call.captured()) ctx->gpu().synchronize();
+  });
+}
+
+gb_status gb_context_set_capture_allocator(gb_context* ctx, gb_capture_allocator allocate,
+                                           void* data) {
+  return guard([&] {
+    if (deref(ctx, "ctx").on_gpu()) ctx->gpu().set_capture_allocator({allocate, data});
+  });
+}
+
 gb_status gb_context_trim(gb_context* ctx) {
   return guard([&] { deref(ctx, "ctx").trim(); });
 }

@@ -88,6 +88,24 @@ void add_feature(Recipe& recipe, const gb_feature& given) {
   recipe.features.push_back(std::move(feature));
 }
 
+void add_padding(Recipe& recipe, const gb_loader_options& options) {
+  require(options.reserved == 0, "options has a nonzero reserved field");
+  recipe.pad = options.pad != 0;
+  if (options.padded_nodes_per_hop == nullptr && options.padded_edges_per_hop == nullptr) return;
+  require(recipe.pad, "padded_nodes_per_hop and padded_edges_per_hop need pad");
+  const auto copy = [](const int64_t* given, const char* name, int64_t count) {
+    std::vector<int64_t> sizes(&deref(given, name), given + count);
+    for (const int64_t size : sizes)
+      require(in_range(size, INT32_MAX), name, " holds ", size, ", which is outside 0 to 2^31");
+    return sizes;
+  };
+  const graph::SampleJob& job = recipe.sampling;
+  recipe.first_shapes = {copy(options.padded_nodes_per_hop, "padded_nodes_per_hop",
+                              int64_t{job.num_types()} * recipe.node_segments()),
+                         copy(options.padded_edges_per_hop, "padded_edges_per_hop",
+                              int64_t{job.num_relations()} * recipe.edge_segments())};
+}
+
 Recipe make_recipe(Call& call, const gb_graph* graph, const gb_array* seeds,
                    const gb_loader_options& options) {
   Context& ctx = call.context();
@@ -118,6 +136,7 @@ Recipe make_recipe(Call& call, const gb_graph* graph, const gb_array* seeds,
   const bool excludes = recipe.exclude != GB_EXCLUDE_NONE || job.excludes();
   require(!recipe.induced || !(job.blocks || job.disjoint || excludes),
           "an induced subgraph cannot be combined with blocks, disjoint, times or excluded edges");
+  add_padding(recipe, options);
   add_inputs(call, seeds, options, recipe);
   call.wait();
   use_device(recipe, options.device);

@@ -15,6 +15,7 @@ Request::Request(Context& ctx, const Tiers& tiers, const Ids& ids, const Rows& o
 }
 
 void Request::read(const Tiers& tiers, std::unique_ptr<SideContext>& worker) {
+  if (device_ != GB_DEVICE_CPU) cuda::stay_out_of_captures();
   const cuda::DeviceScope scope(device_);
   if (!worker || worker->context.device() != device_)
     worker = std::make_unique<SideContext>(device_);

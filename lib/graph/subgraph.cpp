@@ -25,7 +25,7 @@ constexpr int kGroup = 64;
 // A bit for each of kGroup ids, set if the id is bad or passes the map's filter. The lookups have a
 // loop of their own, so that the loops around them are vectorised.
 template <class Map, class Id>
-GB_VECTOR_LOOP inline uint64_t test_group(const Map& map, const Id* ids, Id last_id) {
+GB_INLINED inline uint64_t test_group(const Map& map, const Id* ids, Id last_id) {
   uint32_t words[kGroup];
   uint32_t masks[kGroup];
   for (int i = 0; i < kGroup; ++i) {
@@ -73,7 +73,7 @@ class Sieve {
     const auto last_id =
         static_cast<Id>(smaller<int64_t>(num_src - 1, std::numeric_limits<Id>::max()));
     int32_t passed = 0;
-    run_vectorised([&]() GB_VECTOR_LOOP {
+    run_vectorised([&]() GB_INLINED {
       for (int32_t first = 0; first < edges_; first += kGroup) {
         uint64_t passing = test_group(map, ids_ + first, last_id);
         if (edges_ - first < kGroup) passing &= (uint64_t{1} << (edges_ - first)) - 1;
@@ -107,7 +107,7 @@ class Sieve {
   }
 
   int64_t confirm(const NodeBitmap map) {
-    run_vectorised([&, count = count_]() GB_VECTOR_LOOP {
+    run_vectorised([&, count = count_]() GB_INLINED {
       for (int32_t i = 0; i < count; ++i) places_[i] = map.place_of(ids_[kept_[i]]);
     });
     return count_;

@@ -3,13 +3,12 @@
 // lanes, and a CPU keeps them in vectors: the roundings are the same.
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 
 #include "gbcore/knn.h"
-#include "runtime/portable.h"
+#include "runtime/floats.h"
 
 namespace gb::knn {
 
@@ -21,31 +20,6 @@ constexpr int64_t kMostDims = INT32_MAX;
 inline bool is_metric(gb_metric metric) { return in_range(metric, GB_METRIC_COSINE + 1); }
 inline bool is_element(gb_dtype dtype) {
   return dtype == GB_FLOAT32 || dtype == GB_FLOAT16 || dtype == GB_INT8 || dtype == GB_UINT8;
-}
-
-struct Half {
-  uint16_t bits;
-};
-
-// Every element type widens to float exactly.
-template <class Element>
-GB_HD float widen(Element value) {
-  return static_cast<float>(value);
-}
-
-GB_HD float widen(Half value) {
-#ifdef __CUDA_ARCH__
-  float wide;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
-  return wide;
-#else
-  const int32_t magnitude = value.bits & 0x7fff;
-  const int32_t normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 224 << 23 : 112 << 23);
-  const auto subnormal = std::bit_cast<int32_t>(static_cast<float>(magnitude) * 0x1p-24F);
-  const int32_t is_subnormal = -static_cast<int32_t>(magnitude < 0x400);  // no branch, to vectorise
-  const int32_t wide = (subnormal & is_subnormal) | (normal & ~is_subnormal);
-  return std::bit_cast<float>(wide | (value.bits & 0x8000) << 16);
-#endif
 }
 
 // Calls body(Element{}) for the dtype.

@@ -2,8 +2,8 @@
 
 // Sums floats by whole rounds of kPartialSums, in registers, and returns how many it took.
 template <class Metric>
-GB_TARGET GB_VECTOR_LOOP inline int64_t sum_rounds(int term, const float* query, const float* row,
-                                                   int64_t dims, double (&sums)[kPartialSums]) {
+GB_TARGET GB_INLINED inline int64_t sum_rounds(int term, const float* query, const float* row,
+                                               int64_t dims, double (&sums)[kPartialSums]) {
   constexpr int kDoubles = kWidth / 2;
   using Doubles = double __attribute__((vector_size(8 * kDoubles)));
   Doubles vectors[kPartialSums / kDoubles] = {};
@@ -26,9 +26,8 @@ GB_TARGET GB_VECTOR_LOOP inline int64_t sum_rounds(int term, const float* query,
 
 // Other elements are widened faster by a loop over memory.
 template <class Metric, class Element>
-GB_TARGET GB_VECTOR_LOOP inline int64_t sum_rounds(int term, const Element* query,
-                                                   const Element* row, int64_t dims,
-                                                   double (&sums)[kPartialSums]) {
+GB_TARGET GB_INLINED inline int64_t sum_rounds(int term, const Element* query, const Element* row,
+                                               int64_t dims, double (&sums)[kPartialSums]) {
   std::fill_n(sums, kPartialSums, 0.0);
   int64_t at = 0;
   for (; at + kPartialSums <= dims; at += kPartialSums) {

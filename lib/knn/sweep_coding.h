@@ -22,8 +22,8 @@ struct FloatCoding {
   static float error(int64_t /*dims*/) { return 0; }
   static float encode(float* /*values*/, int64_t /*dims*/, float /*squares*/) { return 1; }
 
-  GB_VECTOR_LOOP static void load(Sums& to, const Sums& from) { to = from; }
-  GB_VECTOR_LOOP static void add_products(Sums& sums, const Sums& queries, const float& row) {
+  GB_INLINED static void load(Sums& to, const Sums& from) { to = from; }
+  GB_INLINED static void add_products(Sums& sums, const Sums& queries, const float& row) {
     sums += queries * row;
   }
 };

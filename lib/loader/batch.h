@@ -1,7 +1,21 @@
 #pragma once
 
+#include <numeric>
+
 #include "gbcore/loader.h"
 #include "loader/pool.h"
+#include "loader/recipe.h"
+
+namespace gb::loader {
+
+// With one more entry than there are sizes.
+inline std::vector<int64_t> starts_of(const std::vector<int64_t>& sizes) {
+  std::vector<int64_t> starts(sizes.size() + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), starts.begin() + 1);
+  return starts;
+}
+
+}  // namespace gb::loader
 
 struct gb_batch {
   explicit gb_batch(const std::shared_ptr<gb::loader::Pool>& lender) : pool(lender) {
@@ -26,4 +40,5 @@ struct gb_batch {
   std::vector<int64_t> first_node;  // by type, and one more
   std::vector<int64_t> first_edge;  // by relation, and one more
   std::vector<gb_array> features;
+  gb::loader::Shapes real;  // empty until the batch is padded
 };

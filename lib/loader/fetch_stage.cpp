@@ -11,6 +11,10 @@ Ids FetchStage::ids_for(const Feature& feature, const gb_batch& batch) const {
 }
 
 void FetchStage::reserve(gb_batch& batch) {
+  if (recipe_.pad) {
+    const Contexts::Scope scope(contexts_);
+    padding_.pad(contexts_.on(recipe_.device), batch);
+  }
   batch.features.clear();
   for (const Feature& feature : recipe_.features) {
     const io::RowLayout& layout = feature.store->layout();
@@ -46,6 +50,12 @@ features::Origins FetchStage::run(std::span<gb_batch* const> batches,
     std::vector<Ids> ids;
     for (const gb_batch* batch : coming) ids.push_back(ids_for(feature, *batch));
     origins += feature.store->read(ctx, fetches, {ids});
+  }
+  if (recipe_.pad) {
+    // A GPU may still be writing rows into host memory.
+    if (recipe_.device == GB_DEVICE_CPU) contexts_.on(recipe_.gpu).wait();
+    for (const gb_batch* batch : batches)
+      zero_padding(contexts_.on(recipe_.device), recipe_, *batch);
   }
   contexts_.on(recipe_.gpu).wait();
   return origins;

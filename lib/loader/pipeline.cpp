@@ -52,6 +52,17 @@ Pipeline::Pipeline(Recipe recipe)
                                                std::max(recipe_.device, recipe_.pinned_for),
                                                recipe_.any_stream, std::move(most_idle)});
   threads_.reserve(samplers + 1);
+  if (recipe_.pad) choose_shapes();
+}
+
+void Pipeline::choose_shapes() {
+  running_ = true;  // or the sampler would take itself for stopped
+  fetcher_.padding().choose_shapes([&](int64_t epoch, int64_t number) {
+    auto batch = std::make_unique<gb_batch>(pool_);
+    samplers_[0]->run(epoch, number, *batch);
+    return batch;
+  });
+  running_ = false;
 }
 
 Pipeline::~Pipeline() {
@@ -103,6 +114,7 @@ void Pipeline::end_run() {
 }
 
 void Pipeline::run_sampler(SampleStage& stage, int64_t epoch) {
+  if (recipe_.gpu != GB_DEVICE_CPU) cuda::stay_out_of_captures();
   Lock lock(mutex_);
   for (;;) {
     room_made_.wait(lock, [&] {
@@ -183,6 +195,7 @@ bool Pipeline::fetch_group(Lock& lock, int64_t end) {
 }
 
 void Pipeline::run_fetcher() {
+  if (recipe_.gpu != GB_DEVICE_CPU) cuda::stay_out_of_captures();
   Lock lock(mutex_);
   // After a failed sweep, batches go one by one, so that the failure comes in its own batch's turn.
   for (bool may_sweep = recipe_.prefetch >= kLeastPrefetchToSweep; next_fetched_ < end_;) {

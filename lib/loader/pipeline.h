@@ -46,6 +46,7 @@ class Pipeline {
   };
 
   Item& item(int64_t number) { return ring_[number % ring_.size()]; }
+  void choose_shapes();
   void end_run();
   void run_sampler(SampleStage& stage, int64_t epoch);
   void run_fetcher();

@@ -38,6 +38,8 @@ enum Kind : size_t {
   kEdges,
   kEdgeIds,
   kIndptr,
+  kNodeMask,
+  kEdgeMask,
   kFirstFeature
 };
 
@@ -83,6 +85,8 @@ class Lease {
   ~Lease();
 
   Rows rows(int64_t count, int64_t row_bytes);
+  // With another of the same pool and kind.
+  void swap(Lease& other) noexcept { block_.swap(other.block_); }
   bool holds(const void* data) const { return block_ && block_->memory.data() == data; }
   // The block is reused only after the work now queued there.
   void finish_on(cuda::Stream stream) noexcept;

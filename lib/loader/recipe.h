@@ -39,6 +39,12 @@ struct Negatives {
   bool reject_loops = false;
 };
 
+// The nodes of each type and hop, and the edges of each relation and hop.
+struct Shapes {
+  std::vector<int64_t> nodes;
+  std::vector<int64_t> edges;
+};
+
 // It holds no struct of the C API, which would point into its caller's memory.
 struct Recipe {
   Arena host_memory{GB_MEMORY_HOST};  // these two hold what `sampling` and `groups` point to
@@ -46,6 +52,8 @@ struct Recipe {
   graph::SampleJob sampling;  // without seeds or outputs
   bool induced = false;
   std::vector<Feature> features;
+  bool pad = false;
+  Shapes first_shapes;  // of padded batches; empty unless they were given
 
   std::vector<Group> groups;
   int64_t inputs = 0;
@@ -78,6 +86,10 @@ struct Recipe {
                ? 8
                : 4;
   }
+
+  // The entries that Shapes has for each type, and for each relation.
+  int node_segments() const { return sampling.num_hops + 1; }
+  int edge_segments() const { return induced ? 1 : sampling.num_hops; }
 
   gb_memory batch_memory() const {
     if (device != GB_DEVICE_CPU) return GB_MEMORY_DEVICE;

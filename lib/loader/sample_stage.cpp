@@ -1,7 +1,5 @@
 #include "loader/sample_stage.h"
 
-#include <numeric>
-
 #include "graph/graph.h"
 #include "graph/size_hints.h"
 #include "runtime/fit_result.h"
@@ -14,12 +12,6 @@ std::vector<int64_t> row_sums(const std::vector<int64_t>& table, int rows) {
   std::vector<int64_t> sums(rows);
   for (size_t i = 0; i < table.size(); ++i) sums[i / (table.size() / rows)] += table[i];
   return sums;
-}
-
-std::vector<int64_t> starts_of(const std::vector<int64_t>& sizes) {
-  std::vector<int64_t> starts(sizes.size() + 1);
-  std::partial_sum(sizes.begin(), sizes.end(), starts.begin() + 1);
-  return starts;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace gb {
 
 void* Arena::take_bytes(int64_t bytes) {
   bytes = round_up(bytes, 256);
+  if (lender_ != nullptr) return borrow(bytes);
   if (bytes > room()) {
     fail(GB_ERR_MEMORY, "the call needs at least ", used_ + bytes,
          " bytes of scratch memory, but the context's limit is ", limit_);
@@ -42,7 +43,17 @@ void* Arena::take_overflow(int64_t bytes) {
   return overflow_[overflows_in_use_++].data();
 }
 
+void* Arena::borrow(int64_t bytes) const {
+  if (bytes == 0) return nullptr;
+  if (lender_->take == nullptr)
+    fail(GB_ERR_MEMORY, "a captured call needs scratch memory: set a capture allocator");
+  void* data = lender_->take(lender_->data, bytes);
+  if (data == nullptr) fail(GB_ERR_MEMORY, "the capture allocator has no ", bytes, " bytes");
+  return data;
+}
+
 void Arena::end_call(bool grow_to_peak) noexcept {
+  lender_ = nullptr;
   overflow_.clear();
   overflows_in_use_ = 0;
   used_ = 0;

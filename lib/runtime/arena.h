@@ -12,6 +12,12 @@
 
 namespace gb {
 
+// The caller's source of memory, as gb_capture_allocator.
+struct Lender {
+  void* (*take)(void* data, int64_t bytes) = nullptr;
+  void* data = nullptr;
+};
+
 class Arena {
  public:
   explicit Arena(gb_memory memory = GB_MEMORY_HOST, gb_device device = GB_DEVICE_CPU)
@@ -49,6 +55,8 @@ class Arena {
     size_t overflows_;
   };
 
+  // Until the call ends, takes everything from there, and none of its own memory.
+  void borrow_from(const Lender& lender) { lender_ = &lender; }
   void end_call(bool grow_to_peak) noexcept;
   void trim() noexcept { block_ = Buffer(); }
   void set_limit(int64_t bytes);
@@ -62,9 +70,11 @@ class Arena {
  private:
   void* take_bytes(int64_t bytes);
   void* take_overflow(int64_t bytes);
+  void* borrow(int64_t bytes) const;
 
   gb_memory memory_;
   gb_device device_;
+  const Lender* lender_ = nullptr;
   Buffer block_;
   std::vector<Buffer> overflow_;
   size_t overflows_in_use_ = 0;  // the others are kept for the next turn of a loop

@@ -11,6 +11,16 @@
 
 namespace gb {
 
+// One item of an element-wise step, on the CPU.
+template <class Step>
+GB_INLINED inline void run_item(const Step& step, int64_t i) {
+  if constexpr (std::is_invocable_v<Step, int64_t>) {
+    step(i);
+  } else {
+    step(i, ThrowFaults{});
+  }
+}
+
 class Backend {
  public:
   Backend(Context& ctx) : ctx_(ctx), on_gpu_(ctx.on_gpu()) {}
@@ -37,13 +47,7 @@ class Backend {
   void for_each(int64_t count, const Step& step, int64_t cost = 1) const {
     const auto on_cpu = [cost](Context& ctx, int64_t items, const Step& each) {
       parallel_for(ctx.threads(), items, ceil_div(1 << 16, cost), [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          if constexpr (std::is_invocable_v<Step, int64_t>) {
-            each(i);
-          } else {
-            each(i, ThrowFaults{});
-          }
-        }
+        for (int64_t i = begin; i < end; ++i) run_item(each, i);
       });
     };
     dispatch(on_cpu, cuda::run_step<Step>, count, step);

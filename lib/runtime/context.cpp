@@ -34,6 +34,7 @@ void Context::set_scratch_limit(int64_t bytes) {
 }
 
 void Context::begin_call() {
+  if (gpu_ && !in_call_) gpu_->follow_pending_work();
   require(!in_call_.exchange(true, std::memory_order_acquire),
           "the context is in another call: give each thread and callback a context of its own");
   if (gpu_) gpu_->begin_call(false);

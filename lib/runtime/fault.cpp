@@ -41,6 +41,9 @@ Error describe(const Fault& fault) {
     case FaultKind::kRowRange: return outside("ids", "table", "rows");
     case FaultKind::kSourceRange: return outside("src", "graph", "source nodes");
     case FaultKind::kDestinationRange: return outside("dst", "graph", "nodes");
+    case FaultKind::kDestinationFalls:
+      return error(GB_ERR_ARGUMENT, entry("dst"), " is below the ", fault.limit,
+                   " before it, but the edges were said to be sorted by destination");
     case FaultKind::kNeighbourRange: return outside("indices", "graph", "source nodes");
     case FaultKind::kIndptrStart: return error(GB_ERR_ARGUMENT, entry("indptr"), ", but must be 0");
     case FaultKind::kIndptrRange:

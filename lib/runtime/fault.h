@@ -20,6 +20,7 @@ enum class FaultKind : uint8_t {
   kRowRange,
   kSourceRange,
   kDestinationRange,
+  kDestinationFalls,
   kIndptrStart,
   kIndptrRange,
   kIndptrFalls,

@@ -29,25 +29,38 @@ Gpu::Gpu(gb_device device, cuda::Stream stream)
   leave_pending();
 }
 
+// The old stream may be gone by now, which is why each call records its end itself.
 void Gpu::set_stream(cuda::Stream stream) {
-  // The old stream may be gone by now, which is why each call records its end itself.
-  if (pending_) pending_work_.hold_back(stream);
   stream_ = stream;
+  follows_pending_ = !pending_;
+  follow_pending_work();
+}
+
+// A captured stream cannot wait for an event from outside. It need not, since it shares no scratch
+// memory with that work, but its first call after the capture must.
+void Gpu::follow_pending_work() {
+  if (follows_pending_ || cuda::is_capturing(stream_)) return;
+  pending_work_.hold_back(stream_);
+  follows_pending_ = true;
 }
 
 void Gpu::begin_call(bool deferred) {
   channel_ = deferred ? kDeferred : kWaiting;
   ++call_;
+  captured_ = deferred && cuda::is_capturing(stream_);
+  if (captured_) scratch_.borrow_from(capture_allocator_);
 }
 
 void Gpu::leave_pending() {
+  busy_ = false;
+  if (captured_) return;
   pending_work_.record(stream_);
   pending_ = true;
-  busy_ = false;
 }
 
 void Gpu::abandon_call() noexcept {
   try {
+    if (captured_) busy_ = false;  // A wait would end the caller's capture.
     finish();
   } catch (const std::exception&) {
     return;  // The exception that ended the call is the one to report.
@@ -60,6 +73,11 @@ FaultChannel Gpu::faults() const {
 
 TileStatus Gpu::tile_status(int64_t tiles) {
   constexpr int64_t kLeastTiles = 4096;
+  if (captured_) {  // A replay would find its own tag from the time before.
+    auto* words = scratch_.take<uint64_t>(2 * tiles);
+    fill(words, 0, 16 * tiles);
+    return {words, 1};
+  }
   const bool grows = 16 * tiles > tile_status_.bytes();
   if (grows) tile_status_ = Buffer(GB_MEMORY_DEVICE, device_, 16 * larger(2 * tiles, kLeastTiles));
   if (grows || tile_tag_ == UINT32_MAX) {

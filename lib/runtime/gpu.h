@@ -58,7 +58,11 @@ class Gpu {
   // Pinned scratch memory, for data on its way to or from the device.
   Arena& staging() { return staging_; }
 
+  void set_capture_allocator(const Lender& lender) { capture_allocator_ = lender; }
+
   void begin_call(bool deferred);
+  // Orders the stream after earlier deferred work, unless it is being captured.
+  void follow_pending_work();
   // Marks the end of the work of a call that does not wait.
   void leave_pending();
   // Clears up after a call that threw.
@@ -76,6 +80,9 @@ class Gpu {
   void wait();
   // The same for the fault of any deferred call.
   void synchronize();
+  bool has_deferred_fault() const {
+    return static_cast<volatile int64_t&>(mailbox().flags[kDeferred]) != 0;
+  }
 
   void count_launch() {
     ++launches_;
@@ -113,6 +120,9 @@ class Gpu {
   uint32_t tile_tag_ = 0;
   cuda::Event pending_work_;
   bool pending_ = false;
+  bool follows_pending_ = true;  // whether the stream is ordered after that work
+  Lender capture_allocator_;
+  bool captured_ = false;  // the current call is
   bool busy_ = false;
   Channel channel_ = kWaiting;
   unsigned long long call_ = 0;

@@ -5,8 +5,11 @@
 
 #ifdef __CUDACC__
 #define GB_HD __host__ __device__ __forceinline__
+#define GB_INLINED
 #else
 #define GB_HD inline __attribute__((always_inline))
+// For code that must take on its caller's vector instructions.
+#define GB_INLINED __attribute__((always_inline))
 #endif
 
 namespace gb {

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "runtime/portable.h"
+
 namespace gb {
 
 enum class Simd { kPortable, kAvx2, kAvx512 };
@@ -22,13 +24,21 @@ inline Simd widest_simd() {
   return Simd::kPortable;
 }
 
-// Calls a loop, marked GB_VECTOR_LOOP, as compiled for AVX2 where that is allowed.
-#define GB_VECTOR_LOOP __attribute__((always_inline))
+// Whether run_vectorised has vectors with a fused multiply-add.
+inline bool has_vectors() {
+#ifdef __x86_64__
+  static const bool has_avx2 = widest_simd() != Simd::kPortable;
+  return has_avx2;
+#else
+  return true;
+#endif
+}
+
+// Calls a loop, marked GB_INLINED, as compiled for AVX2 where that is allowed.
 template <class Loop>
 void run_vectorised(Loop loop) {
 #ifdef __x86_64__
-  static const bool has_avx2 = widest_simd() != Simd::kPortable;
-  if (has_avx2) return [&]() __attribute__((target("avx2,fma"))) {
+  if (has_vectors()) return [&]() __attribute__((target("avx2,fma"))) {
       loop();
     }
   ();

@@ -1,4 +1,4 @@
-/* Python code that runs in the middle of a call: signal handlers, and the allocation of outputs. */
+/* Python code that runs in the middle of a call: signal handlers, and allocations. */
 
 static PyObject* thread_state;
 static PyObject* contexts_name;
@@ -66,3 +66,29 @@ static int ask_for_sample(void* data) {
 
 static gb_status allocate_csc(gb_csc_output* out) { return run_python(ask_for_csc, out); }
 static gb_status allocate_sample(gb_sample_output* out) { return run_python(ask_for_sample, out); }
+
+/* The lender is a callable that takes a size, and returns an address that it keeps valid. */
+
+typedef struct {
+  PyObject* lender;
+  int64_t bytes;
+  void* address;
+} loan;
+
+static int ask_for_loan(void* data) {
+  loan* wanted = data;
+  PyObject* address = PyObject_CallFunction(wanted->lender, "L", (long long)wanted->bytes);
+  if (address == NULL) return -1;
+  wanted->address = PyLong_AsVoidPtr(address);
+  Py_DECREF(address);
+  return PyErr_Occurred() ? -1 : 0;
+}
+
+static void* borrow(void* lender, int64_t bytes) {
+  loan wanted = {lender, bytes, NULL};
+  return run_python(ask_for_loan, &wanted) == GB_OK ? wanted.address : NULL;
+}
+
+static gb_status lend_when_captured(gb_context* ctx, PyObject* lender) {
+  return gb_context_set_capture_allocator(ctx, borrow, lender);
+}

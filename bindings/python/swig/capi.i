@@ -57,7 +57,8 @@ static PyObject* list_of(const int64_t* values, int count) {
 %typemap(in) const int64_t* shape, const gb_hop_options* hops,
              const gb_feature* features, const gb_node_type* types, const gb_relation* relations,
              const gb_relation_options* relations, const gb_typed_seeds* typed_seeds,
-             const gb_typed_pairs* typed_pairs {
+             const gb_typed_pairs* typed_pairs, const int64_t* padded_nodes_per_hop,
+             const int64_t* padded_edges_per_hop {
   $1 = ($1_ltype)PyBytes_AsString($input);
   if ($1 == NULL) SWIG_fail;
 }
@@ -171,6 +172,7 @@ PyObject* make_owned(PyObject* make, PyObject* arguments, PyObject* release, PyO
                      PyObject* borrowed);
 void set_thread_state(PyObject* state);
 gb_status answer_signals(gb_context* ctx, int64_t interval_ms);
+gb_status lend_when_captured(gb_context* ctx, PyObject* lender);
 PyObject* read_dlpack(PyObject* capsule);
 PyObject* make_dlpack(PyObject* owner, void* data, int device_type, int device_id, int code,
                       int bits, PyObject* dimensions, int versioned);
@@ -216,6 +218,8 @@ SIZED_STRUCT(gb_graph_info)
 SIZED_STRUCT(gb_node_type)
 SIZED_STRUCT(gb_relation)
 SIZED_STRUCT(gb_select_options)
+SIZED_STRUCT(gb_aggregate_options)
+SIZED_STRUCT(gb_group_options)
 SIZED_STRUCT(gb_store_options)
 SIZED_STRUCT(gb_row_source)
 SIZED_STRUCT(gb_store_info)
@@ -238,6 +242,7 @@ SIZED_STRUCT(gb_loader_options)
 SIZED_STRUCT(gb_loader_stats)
 SIZED_STRUCT(gb_batch_info)
 %ignore gb_context_set_interrupt;
+%ignore gb_context_set_capture_allocator;
 %ignore gb_array;
 %ignore gb_edge_data;
 %ignore gb_csc_output;
@@ -275,6 +280,7 @@ STOPS_READS(gb_request_free)
 %include "gbcore/graph.h"
 %include "gbcore/timed.h"
 %include "gbcore/typed.h"
+%include "gbcore/aggregate.h"
 %include "gbcore/features.h"
 %include "gbcore/knn.h"
 %include "gbcore/sample.h"

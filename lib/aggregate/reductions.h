@@ -1,0 +1,180 @@
+// Sums and maxima of neighbours' rows, as reductions for reduce.h. A product is added only through
+// fmaf, so that no compiler has a choice in how to round it.
+#pragma once
+
+#include "aggregate/reduce.h"
+#include "runtime/backend.h"
+
+namespace gb::aggregate {
+
+// The sources and weights of a graph's edges.
+struct Neighbours {
+  Ids indices;
+  int64_t num_src;  // at least 1, if any column has an edge
+  Weights weights;
+
+  // Calls add(source, weight) for each edge. A bad id reads row 0 with the weight NaN, and is
+  // reported after the loop, which thus has no branch to hold its loads back.
+  template <class Faults, class Add>
+  GB_HD void walk(const Chunk& chunk, Place place, const Faults& faults, Add add) const {
+    bool all_valid = true;
+    GB_UNROLL_EDGES
+    for (int64_t e = chunk.begin; e < chunk.end; ++e) {
+      const int64_t source = indices[e];
+      const float weight = weights.of(e, place.head);
+      const bool valid = in_range(source, num_src);
+      all_valid &= valid;
+      add(valid ? source : 0, valid ? weight : kNaN);
+    }
+    if (all_valid) return;
+    int64_t e = chunk.begin;
+    while (e + 1 < chunk.end && in_range(indices[e], num_src)) ++e;
+    faults.raise({FaultKind::kNeighbourRange, e, indices[e], num_src});
+  }
+
+  template <class Element>
+  void prefetch(int64_t edge, const Table<Element>& rows, int64_t width) const {
+    if (const int64_t source = indices[edge]; in_range(source, num_src))
+      prefetch_row(reinterpret_cast<char*>(rows.row(source)), width * sizeof(Element) + 63);
+  }
+};
+
+// The start and merge of anything that is summed.
+struct Summed {
+  static constexpr int kValues = 1;
+
+  template <int N>
+  static GB_HD void start(Slice<N>* sum) {
+    *sum = Slice<N>::all(0);
+  }
+
+  template <int N>
+  static GB_HD void merge(Slice<N>* sum, const Slice<N>* later) {
+    for (int i = 0; i < N; ++i) sum->at[i] += later->at[i];
+  }
+};
+
+template <class Element>
+struct Sum : Summed {
+  Neighbours neighbours;
+  Table<Element> x;
+  Table<Element> out;
+  bool mean;
+
+  void prefetch(int64_t edge, int64_t width) const { neighbours.prefetch(edge, x, width); }
+
+  template <int N, class Faults>
+  GB_HD void fold(Slice<N>* sum, const Chunk& chunk, Place place, const Faults& faults) const {
+    neighbours.walk(chunk, place, faults, [&](int64_t source, float weight) GB_INLINED {
+      const Slice<N> row = x.template load<N>(source, place.first);
+      for (int i = 0; i < N; ++i) sum->at[i] = fmaf(weight, row.at[i], sum->at[i]);
+    });
+  }
+
+  template <int N>
+  GB_HD void finish(Slice<N>* sum, const Chunk& chunk, Place place) const {
+    if (mean && chunk.whole.size > 1) {
+      for (int i = 0; i < N; ++i) sum->at[i] /= static_cast<float>(chunk.whole.size);
+    }
+    out.store(chunk.column, place.first, *sum);
+  }
+};
+
+// What the gradient of a maximum needs of each column: the maximum before it was rounded, and the
+// share of the gradient that goes to each edge that reaches it.
+struct Peaks {
+  Table<float> values;
+  Table<float> shares;
+
+  // As in PyTorch, a maximum of NaN makes NaN of every edge's gradient.
+  template <int N>
+  GB_HD Slice<N> gradient(int64_t column, int64_t first, float weight, const Slice<N>& row) const {
+    const Slice<N> peak = values.load<N>(column, first);
+    Slice<N> share = shares.load<N>(column, first);
+    for (int i = 0; i < N; ++i) share.at[i] *= weight * row.at[i] == peak.at[i] ? 1.0F : 0.0F;
+    return share;
+  }
+};
+
+// Its state is the maximum and the number of edges that reach it. It writes `out`, or else `peaks`.
+template <class Element>
+struct Maximum {
+  static constexpr int kValues = 2;
+
+  Neighbours neighbours;
+  Table<Element> x;
+  Table<Element> out;
+  Table<Element> out_grad;
+  Peaks peaks;
+
+  void prefetch(int64_t edge, int64_t width) const { neighbours.prefetch(edge, x, width); }
+
+  template <int N>
+  static GB_HD void start(Slice<N>* state) {
+    state[0] = Slice<N>::all(-kInfinity);
+    state[1] = Slice<N>::all(0);
+  }
+
+  template <int N>
+  static GB_HD void merge(Slice<N>* state, const Slice<N>* later) {
+    for (int i = 0; i < N; ++i) {
+      const float held = state[0].at[i];
+      const float offered = later[0].at[i];
+      const float kept_ties = offered > held ? 0.0F : state[1].at[i];
+      const float new_ties = offered >= held ? later[1].at[i] : 0.0F;
+      state[1].at[i] = kept_ties + new_ties;
+      const float greater = offered > held ? offered : held;
+      state[0].at[i] = is_nan(offered) ? offered : greater;
+    }
+  }
+
+  template <int N, class Faults>
+  GB_HD void fold(Slice<N>* state, const Chunk& chunk, Place place, const Faults& faults) const {
+    neighbours.walk(chunk, place, faults, [&](int64_t source, float weight) GB_INLINED {
+      Slice<N> edge[kValues] = {x.template load<N>(source, place.first), Slice<N>::all(1)};
+      for (int i = 0; i < N; ++i) edge[0].at[i] *= weight;
+      merge(state, edge);
+    });
+  }
+
+  template <int N>
+  GB_HD void finish(Slice<N>* state, const Chunk& chunk, Place place) const {
+    if (chunk.whole.size == 0) state[0] = Slice<N>::all(0);
+    if (out.present()) return out.store(chunk.column, place.first, state[0]);
+    Slice<N> share = out_grad.template load<N>(chunk.column, place.first);
+    for (int i = 0; i < N; ++i)
+      share.at[i] = is_nan(state[0].at[i]) ? kNaN : share.at[i] / state[1].at[i];
+    peaks.values.store(chunk.column, place.first, state[0]);
+    peaks.shares.store(chunk.column, place.first, share);
+  }
+};
+
+// Runs over the transposed graph, whose columns are the rows of `x`.
+template <class Element>
+struct MaximumGradient : Summed {
+  Neighbours neighbours;
+  Table<Element> x;
+  Peaks peaks;
+  Table<Element> x_grad;
+
+  void prefetch(int64_t edge, int64_t width) const {
+    for (const Table<float>& rows : {peaks.values, peaks.shares})
+      neighbours.prefetch(edge, rows, width);
+  }
+
+  template <int N, class Faults>
+  GB_HD void fold(Slice<N>* sum, const Chunk& chunk, Place place, const Faults& faults) const {
+    const Slice<N> own = x.template load<N>(chunk.column, place.first);
+    neighbours.walk(chunk, place, faults, [&](int64_t column, float weight) GB_INLINED {
+      const Slice<N> gradient = peaks.gradient(column, place.first, weight, own);
+      for (int i = 0; i < N; ++i) sum->at[i] = fmaf(weight, gradient.at[i], sum->at[i]);
+    });
+  }
+
+  template <int N>
+  GB_HD void finish(Slice<N>* sum, const Chunk& chunk, Place place) const {
+    x_grad.store(chunk.column, place.first, *sum);
+  }
+};
+
+}  // namespace gb::aggregate

@@ -1,0 +1,89 @@
+// Runs the reductions and steps of this folder on either back end. cuda/aggregate/steps.cu lists
+// them all.
+#pragma once
+
+#include "aggregate/reduce.h"
+#include "runtime/backend.h"
+#include "runtime/simd.h"
+
+namespace gb::aggregate {
+
+// Backend::for_each, compiled for a CPU's fused multiply-add.
+template <class Step>
+void for_each(const Backend& backend, int64_t count, const Step& step, int64_t cost) {
+  if (backend.on_gpu()) return backend.for_each(count, step);
+  const int64_t grain = ceil_div(1 << 16, larger<int64_t>(cost, 1));
+  parallel_for(backend.context().threads(), count, grain, [&](int64_t begin, int64_t end) {
+    run_vectorised([=]() GB_INLINED {
+      for (int64_t i = begin; i < end; ++i) run_item(step, i);
+    });
+  });
+}
+
+inline int64_t usual_chunk(const Csc& graph) {
+  return smaller(graph.num_edges / larger<int64_t>(graph.num_dst, 1) + 2, +kChunk);
+}
+
+template <class Edge>
+void visit_edges(const Backend& backend, const Csc& graph, int64_t lanes, const Edge& edge) {
+  const VisitEdges<Edge> step{graph, lanes, edge};
+  for_each(backend, step.items(), step, usual_chunk(graph));
+}
+
+// A CPU thread takes whole rows, in slices that fill its vectors. A head's last slice may overlap
+// the one before, and then writes the same values again.
+template <class Reduction>
+GB_HD void reduce_rows(const Pass<Reduction>& pass, int64_t begin, int64_t end) {
+  constexpr int64_t kEdgesAhead = 16;
+  constexpr int kWide = 32 / Reduction::kValues;
+  const auto [heads, per_head, _] = pass.shape;
+  int64_t prefetched = 0;
+  for (int64_t unit = begin; unit < end; ++unit) {
+    const Chunk chunk = pass.chunk(unit, ThrowFaults{});
+    if (pass.later && chunk.begin == chunk.end) continue;
+    const int64_t ahead = smaller(chunk.end + kEdgesAhead, pass.graph.num_edges);
+    for (prefetched = larger(prefetched, chunk.begin); prefetched < ahead; ++prefetched)
+      pass.reduction.prefetch(prefetched, heads * per_head);
+    for (int64_t head = 0; head < heads; ++head) {
+      const int64_t stop = (head + 1) * per_head;
+      int64_t first = head * per_head;
+      for (; first + kWide <= stop; first += kWide)
+        pass.template run<kWide>(chunk, {first, head}, ThrowFaults{});
+      for (; first < stop; first += 8)
+        pass.template run<8>(chunk, {smaller(first, stop - 8), head}, ThrowFaults{});
+    }
+  }
+}
+
+// kWidest is 1 for a reduction that takes one value at a time.
+template <int kWidest = 4, class Reduction>
+void reduce(const Backend& backend, const Csc& graph, const Shape& shape,
+            const Reduction& reduction) {
+  if (shape.width() == 0 || graph.num_dst == 0) return;
+  const Table<float> partials(
+      backend.take_rows(tiles_of(graph), checked_bytes(shape.width(), 4 * Reduction::kValues)));
+  for (const bool later : {true, false}) {
+    if (later && graph.num_edges <= kChunk) continue;
+    const Pass<Reduction> pass{graph, shape, reduction, partials, later};
+    const auto by_slice = [&](const auto& step) {
+      for_each(backend, step.items(), step, usual_chunk(graph));
+    };
+    if constexpr (kWidest > 1) {
+      if (!backend.on_gpu() && has_vectors() && shape.per_head >= 8) {
+        const int64_t grain = ceil_div(1 << 18, usual_chunk(graph) * shape.width());
+        parallel_for(backend.context().threads(), pass.units(), grain,
+                     [&](int64_t begin, int64_t end) {
+                       run_vectorised([=]() GB_INLINED { reduce_rows(pass, begin, end); });
+                     });
+        continue;
+      }
+      if (shape.by_fours) {
+        by_slice(BySlice<Reduction, 4>{pass});
+        continue;
+      }
+    }
+    by_slice(BySlice<Reduction, 1>{pass});
+  }
+}
+
+}  // namespace gb::aggregate
