@@ -5,6 +5,7 @@ of the ids, whose device also picks the back end.
 """
 
 from . import _capi
+from ._aggregate import aggregate, edge_softmax
 from ._array import Array
 from ._batch import Batch, TypedBatch
 from ._context import (
@@ -73,8 +74,10 @@ __all__ = [
     "TypedSample",
     "WaitTimeoutError",
     "add_to_dataset",
+    "aggregate",
     "cuda_available",
     "deferred",
+    "edge_softmax",
     "gather",
     "get_num_threads",
     "import_dataset",

@@ -27,9 +27,12 @@ class Batch:
     features: dict[str, ResultArray]
     edge_features: dict[str, ResultArray]
     seed_time: ResultArray = None  # in a timed graph, of each tree: `seed_time[batch]` is per node
+    node_mask: ResultArray = None  # with `pad`: True for the nodes and edges that are real
+    edge_mask: ResultArray = None
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        for name, value in ({"seed_time": None} | state[1]).items():  # The first release lacks it.
+        lacked = dict.fromkeys(("seed_time", "node_mask", "edge_mask"))  # by the first release
+        for name, value in (lacked | state[1]).items():
             setattr(self, name, value)
 
 
@@ -55,3 +58,5 @@ class TypedBatch:
     features: dict[str, dict[str, ResultArray]]
     edge_features: dict[Relation, dict[str, ResultArray]]
     seed_time: ResultArray
+    node_mask: dict[str, ResultArray] | None
+    edge_mask: dict[Relation, ResultArray] | None

@@ -1,5 +1,6 @@
 """One C context per thread and device, made on first use."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from typing import Any
 
 from . import _capi as c
 from ._errors import DeviceError, integer
-from ._types import CPU
+from ._types import CPU, CUDA
 
 MAX_THREADS = 1024
 WAIT_SLICE_MS = 100  # Python handles Ctrl-C between slices of a wait or of a long call
@@ -37,12 +38,33 @@ class Handle:
         )
 
 
+def _capturing_torch() -> Any:
+    """PyTorch, if it is capturing this thread's current stream into a CUDA graph."""
+    torch = sys.modules.get("torch")
+    active = torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+    return torch if active else None
+
+
+class _Lender:
+    """Gives a captured call its scratch memory, from the pool of PyTorch's graph."""
+
+    def __init__(self, device: int) -> None:
+        self._device = device
+        self.loans: list[Any] = []  # of the latest call; the pool's order is the stream's
+
+    def __call__(self, size: int) -> int:
+        if (torch := _capturing_torch()) is None:
+            raise DeviceError("this call needs scratch memory, so only PyTorch can capture it")
+        self.loans.append(torch.empty(size, dtype=torch.uint8, device=self._device - CUDA))
+        return int(self.loans[-1].data_ptr())
+
+
 class _Context:
     """Calls take this for the pointer, and so keep it alive. Python drops a thread's state at exit
     and after a fork, even if that thread is in a call.
     """
 
-    __slots__ = ("deferring", "handle", "in_use", "stream", "this", "threads")
+    __slots__ = ("deferring", "handle", "in_use", "lender", "stream", "this", "threads")
 
     def __init__(self, device: int) -> None:
         options = c.gb_context_options()
@@ -51,6 +73,8 @@ class _Context:
         self.this = self.handle.pointer  # where SWIG looks
         if threading.current_thread() is threading.main_thread():
             c.answer_signals(self, WAIT_SLICE_MS)
+        self.lender = _Lender(device)
+        c.lend_when_captured(self, self.lender)
         self.threads = 0
         self.stream = 0
         self.deferring = False
@@ -66,9 +90,12 @@ class _ThreadState(threading.local):
 _state = _ThreadState()
 c.set_thread_state(_state)
 _threads = 0
+_captured: set[_Context] = set()  # CUDA graphs report to these, and may outlive their threads
 
 
-def context(device: int, stream: int = 0, may_defer: bool = False) -> _Context:
+def context(
+    device: int, stream: int = 0, may_defer: bool = False, *, always_defer: bool = False
+) -> _Context:
     """This thread's gb_context for the device, ordered on the stream."""
     state = _state
     ctx = state.contexts.get(device)
@@ -81,7 +108,11 @@ def context(device: int, stream: int = 0, may_defer: bool = False) -> _Context:
     if ctx.stream != stream or ctx.deferring:
         c.gb_context_set_stream(ctx, stream)
         ctx.stream = stream
-    defer = may_defer and state.deferring
+    defer = always_defer or (may_defer and state.deferring)
+    if defer or ctx.deferring:
+        ctx.lender.loans.clear()
+        if _capturing_torch():
+            _captured.add(ctx)
     if ctx.deferring != defer:
         c.gb_context_set_deferred(ctx, int(defer))
         ctx.deferring = defer
@@ -103,19 +134,27 @@ def synchronize() -> None:
                 ctx.in_use.clear()
 
 
+def poll_deferred() -> None:
+    """Raises a fault that this thread's deferred work has met by now, without a wait."""
+    for ctx in _state.contexts.values():
+        c.gb_context_poll(ctx)
+
+
 @contextmanager
 def deferred() -> Iterator[None]:
     """Within it, `gather` and an `index_select` with `output_size` do not wait for the GPU.
 
     Their bad ids are raised by `synchronize()`, which leaving the block calls. This applies to the
-    current thread, and to PyTorch and CuPy ids on a GPU.
+    current thread, and to PyTorch and CuPy ids on a GPU. Such calls can be captured into PyTorch's
+    CUDA graphs. A block that ends within a capture does not wait.
     """
     outer, _state.deferring = _state.deferring, True
     try:
         yield
     finally:
         _state.deferring = outer
-        synchronize()
+        if not _capturing_torch():
+            synchronize()
 
 
 def trim_contexts() -> None:

@@ -10,9 +10,10 @@ from . import _capi as c
 from ._array import Array, Memory, byte_size
 from ._batch import Batch, TypedBatch
 from ._context import WAIT_SLICE_MS, Handle
-from ._frameworks import Framework
+from ._frameworks import Framework, Torch
 from ._results import Flat, part, split, split_pairs
 from ._schema import Schema
+from ._sorted_edges import mark_sorted
 from ._types import CPU
 
 
@@ -30,6 +31,12 @@ class Lent:
 
     def _handle(self, *making: Any, free: Callable[..., None]) -> Handle:
         return Handle(*making, free=free, free_arguments=self._on_stream, borrowed=self._stream)
+
+    def edges(self, given: Any, row_shape: tuple[int, ...] | None, in_order: bool) -> Any:
+        array = self.array(given, row_shape)
+        if in_order and isinstance(self._framework, Torch):
+            mark_sorted(array)
+        return array
 
     def array(self, given: Any, row_shape: tuple[int, ...] | None = ()) -> Any:
         """Without `row_shape`, it has the C array's own columns."""
@@ -95,7 +102,7 @@ class BatchMaker:
             batch_size=info.input_ids[1],
             input_id=lent.array(info.input_ids),
             n_id=flat.nodes,
-            edge_index=lent.array(info.edges, None),
+            edge_index=lent.edges(info.edges, None, not self.blocks),
             e_id=flat.edge_ids,
             num_sampled_nodes=flat.nodes_per_hop,
             num_sampled_edges=info.edges_per_hop and flat.edges_per_hop,
@@ -105,12 +112,15 @@ class BatchMaker:
             features=fetched[0][0],
             edge_features=fetched[1][0],
             seed_time=lent.array(info.times),
+            node_mask=lent.array(info.node_mask),
+            edge_mask=lent.array(info.edge_mask),
         )
 
     def _typed(
         self, schema: Schema, lent: Lent, info: Any, flat: Flat, fetched: list[list[Any]]
     ) -> TypedBatch:
-        edges, counts = lent.array(info.edges), c.list_of(info.edges_per_relation, len(fetched[1]))
+        edges = lent.edges(info.edges, (), not self.blocks)
+        counts = c.list_of(info.edges_per_relation, len(fetched[1]))
         sample = flat.typed_sample(schema, edges, counts)
         blocks = pairs = None
         if self.blocks:
@@ -137,4 +147,12 @@ class BatchMaker:
             features=dict(zip(schema.types, fetched[0], strict=True)),
             edge_features=dict(zip(schema.relations, fetched[1], strict=True)),
             seed_time=lent.array(info.times),
+            node_mask=_split_like(lent.array(info.node_mask), sample.n_id),
+            edge_mask=_split_like(lent.array(info.edge_mask), sample.e_id),
         )
+
+
+def _split_like(array: Any, parts: dict[Any, Any]) -> dict[Any, Any] | None:
+    if array is None:
+        return None
+    return dict(zip(parts, split(array, [len(part) for part in parts.values()]), strict=True))

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from . import _capi as c
 from ._batch import Batch as Batch  # where the first release's pickles look for it
+from ._batch import TypedBatch
 from ._call import Call
 from ._context import MAX_THREADS, Handle
 from ._dataset import Dataset
@@ -20,6 +21,7 @@ from ._frameworks import Framework
 from ._graph import Graph
 from ._lent import BatchMaker, Lent
 from ._loader_inputs import Features, Inputs
+from ._padding import set_padding
 from ._ranks import misses_group, place_among_ranks, warn_of_late_group
 from ._sampler import BaseGraph, BatchT, ByRelation, ByType, Edges, Settings
 from ._times import Times, Window
@@ -83,6 +85,10 @@ class Loader(FixedOptions, Generic[BatchT]):
     The reverse of a relation is the one whose name differs by "rev_". Failing that, it is itself
     within a type, or the only one that leads back; `reverse_relations` names any other.
 
+    With `pad`, batches have the same shapes until one outgrows them. Each hop's real nodes and
+    edges are followed by padding, which has features of zeros and touches no real node. A padded
+    batch as `pad` gives the shapes to start from.
+
     `rank` and `world_size` default to those of torch.distributed's process group, if there is one,
     with a `RankSplitWarning` unless `world_size` is passed; 1 gives a rank all its seeds. Ranks
     must share a `seed`; with several, None means 0.
@@ -95,7 +101,7 @@ class Loader(FixedOptions, Generic[BatchT]):
         "graph seeds fanouts batch_size features edge_features shuffle drop_last device prefetch "
         "pin_memory threads rank world_size layout induced negatives negatives_keep_sources "
         "reject_edges negative_src_weights negative_dst_weights exclude_pairs seed replace weights "
-        "method disjoint exclude time strict window reject_loops reverse_relations",
+        "method disjoint exclude time strict window reject_loops reverse_relations pad",
         num_neighbors="fanouts",
         num_workers="threads",
         prefetch_factor="prefetch",
@@ -149,6 +155,7 @@ class Loader(FixedOptions, Generic[BatchT]):
         time: ByRelation[Times] | None = None,
         strict: bool = False,
         window: "Window | None" = None,
+        pad: bool | Batch | TypedBatch = False,
     ) -> None:
         if not isinstance(graph, Graph | TypedGraph):
             cure = "make one with Graph.from_edges(src, dst) or Graph(indptr, indices)"
@@ -202,9 +209,12 @@ class Loader(FixedOptions, Generic[BatchT]):
         )
         options.sampling = settings.options
         self._features = Features(graph, options, features, edge_features)
-        self._make_batch = BatchMaker(graph._schema, inputs.groups, self._features.columns, blocks)
+        schema = graph._schema
+        self._make_batch = BatchMaker(schema, inputs.groups, self._features.columns, blocks)
+        counts = (1, 1) if schema is None else (len(schema.types), len(schema.relations))
+        shapes = set_padding(options, pad, *counts, settings.num_hops)
         arguments = (call.ctx, graph._pointer(call), inputs.seeds, options)
-        borrowed = (graph, settings, self._features)
+        borrowed = (graph, settings, self._features, shapes)
         self._handle = Handle(
             c.gb_loader_create, *arguments, free=c.gb_loader_free, borrowed=borrowed
         )

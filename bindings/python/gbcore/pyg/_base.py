@@ -87,6 +87,7 @@ class BaseLoader(FixedOptions):
         input_id: ArrayLike | None,
         device: DeviceLike | None,
         gpu_cache_bytes: int | None,
+        pad: bool,
         seed: int | None,
         rank: int | None,
         world_size: int | None,
@@ -105,6 +106,11 @@ class BaseLoader(FixedOptions):
             raise ArgumentError(
                 "subgraph_type='induced' cannot be used with time_attr, since each seed then has "
                 "a tree of its own"
+            )
+        if pad and (self._bidirectional or transform_sampler_output):
+            raise ArgumentError(
+                "pad cannot be used with subgraph_type='bidirectional' or "
+                "transform_sampler_output, which change a batch's shapes"
             )
         self.data = data
         self.filter_per_worker = filter_per_worker is None or filter_per_worker
@@ -154,6 +160,7 @@ class BaseLoader(FixedOptions):
             "disjoint": disjoint,
             "weights": weights,
             "method": method,
+            "pad": choice("pad", pad, {False: False, True: True}),
         }
 
     def _start(self, key: Key, seeds: Tensor, times: Times | None, times_name: str) -> None:
@@ -258,7 +265,11 @@ class BaseLoader(FixedOptions):
 
     def collate_fn(self, index: ArrayLike) -> Any:
         """That batch, or without `filter_per_worker` only its sample. `ZipLoader` calls it."""
-        return self(index) if self.filter_per_worker else self._sample_once(index, {}).output()
+        if self.filter_per_worker:
+            return self(index)
+        if self._options.get("pad"):
+            raise ArgumentError("pad needs filter_per_worker: PyG's sampler output has no masks")
+        return self._sample_once(index, {}).output()
 
     def filter_fn(self, out: Any) -> Any:
         """The batch of a sample from `collate_fn`."""

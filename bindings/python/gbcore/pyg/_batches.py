@@ -17,7 +17,14 @@ Fields = dict[Key, dict[str, Any]]  # by store and name; None removes a field
 
 _COUNTS = ("num_sampled_nodes", "num_sampled_edges")
 _OPTIONAL = ("batch", *_COUNTS)
+_MASKS = ("pad_node_mask", "pad_edge_mask")  # as PyG's Pad transform names them
 _NOTHING: dict[str, Tensor] = {}
+
+
+def _zero_padding(rows: Tensor, mask: Tensor, axis: int) -> Tensor:
+    shape = [1] * rows.dim()
+    shape[axis] = -1
+    return rows.masked_fill(~mask.to(rows.device).view(shape), 0)
 
 
 def fields_of(sample: Sampled, attributes: list[Attribute]) -> Fields:
@@ -32,7 +39,12 @@ def fields_of(sample: Sampled, attributes: list[Attribute]) -> Fields:
         rows = sample.fetched[per_edge].get(key, _NOTHING).get(name)
         if rows is None and ids is not None:
             rows = attribute.take(ids)
+            if sample.masks and isinstance(rows, Tensor) and rows.layout == torch.strided:
+                rows = _zero_padding(rows, sample.masks[per_edge][key], attribute.axis)
         fields.setdefault(key, {})[name] = rows
+    for name, masks in zip(_MASKS, sample.masks, strict=False):
+        for key, mask in masks.items():
+            fields[key][name] = mask
     for name in _OPTIONAL:
         if (by_key := getattr(sample, name)) is not None:
             for key, value in by_key.items():

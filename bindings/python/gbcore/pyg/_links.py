@@ -63,6 +63,7 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
         input_id: ArrayLike | None = None,
         device: DeviceLike | None = None,
         gpu_cache_bytes: int | None = None,
+        pad: bool = False,
         seed: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
@@ -127,10 +128,12 @@ class LinkNeighborLoader(BaseLoader, loader.LinkNeighborLoader):  # type: ignore
         pairs = batch.pairs if self._key is None else batch.pairs[self._key]
         given = positions.shape[0]
         sources = given if self._triplets else pairs.shape[1]  # Their trees come first.
-        for trees in (sample.batch or {}).values():
+        for key, trees in (sample.batch or {}).items():
             if sources % given:  # PyG leaves this out, and so gives destinations to other pairs.
                 trees %= sources
             trees %= given
+            if sample.masks:  # Padding stays a tree of its own.
+                trees.masked_fill_(~sample.masks[0][key], given)
         times = None if self._times is None else batch.seed_time[:sources]
         if self._triplets:
             negatives = pairs[1, given:].view(-1, given).t().contiguous().squeeze(-1)

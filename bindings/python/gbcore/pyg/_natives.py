@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from .._loader import Loader
+from .._padding import Shapes
 from ._keys import AnyGraph, Key, as_argument
 from ._placement import EditWatch, TablePlacer, version_of
 from ._totals import Totals
@@ -78,7 +79,13 @@ class NativeLoaders:
         native.set_epoch(epoch)
         with self.totals.counting(native):
             (batch,) = native
+        self._keep_shapes(batch)
         return batch
+
+    def _keep_shapes(self, batch: Any) -> None:
+        """So that the next native loader pads as this one does."""
+        if batch.node_mask is not None:
+            self.options["pad"] = Shapes.of(batch)
 
     def epoch(
         self,
@@ -116,6 +123,7 @@ class NativeLoaders:
         batches: Any = iter(native)
         with self.totals.counting(native), closing(batches):
             for batch in batches:
+                self._keep_shapes(batch)
                 yield convert(batch)
                 if watch.saw_edit():
                     return int(batch.number) + 1

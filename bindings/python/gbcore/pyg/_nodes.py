@@ -26,7 +26,7 @@ class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
     `gpu_cache_bytes` in all; None means a quarter of its free memory. `num_workers` is the number
     of threads, and 0 means all.
     Batches follow `torch.manual_seed`, unless there is a `seed=` or there are several ranks.
-    `rank=` and `world_size=` are as in `gbcore.Loader`.
+    `pad=`, `rank=` and `world_size=` are as in `gbcore.Loader`.
     """
 
     def __init__(
@@ -59,6 +59,7 @@ class NeighborLoader(BaseLoader, loader.NeighborLoader):  # type: ignore[misc]
         input_id: ArrayLike | None = None,
         device: DeviceLike | None = None,
         gpu_cache_bytes: int | None = None,
+        pad: bool = False,
         seed: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,

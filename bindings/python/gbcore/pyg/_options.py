@@ -40,7 +40,7 @@ FIXED = passed_to(
     "num_neighbors input_nodes input_id edge_label_index edge_label neg_sampling "
     "neg_sampling_ratio replace subgraph_type directed disjoint weight_attr batch_size shuffle "
     "drop_last num_workers prefetch_factor pin_memory gpu_cache_bytes seed rank world_size "
-    "time_attr input_time edge_label_time temporal_strategy",
+    "time_attr input_time edge_label_time temporal_strategy pad",
 ) | {
     "epoch": "call set_epoch",
     # PyG's own context managers assign worker_init_fn.

@@ -14,6 +14,7 @@ from .._context import context
 from .._edges import relations_of
 from .._errors import DeviceError, OutOfMemoryError
 from .._features import FeatureStore, open_features
+from .._sorted_edges import tensor_version
 from .._tables import pin, to_device
 from .._types import CPU, DTYPE_SIZES, device_code, device_name
 from ._budget import divide
@@ -46,7 +47,7 @@ def version_of(value: Any) -> int:
     """Changes when a tensor is changed in place, or a store's file is."""
     if isinstance(value, FeatureStore):
         return value._version()
-    return int(value._version) if torch.is_tensor(value) and not value.is_inference() else 0
+    return tensor_version(value) if torch.is_tensor(value) else 0
 
 
 def _default_budget(device: Any) -> int:

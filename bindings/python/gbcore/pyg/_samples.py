@@ -27,6 +27,7 @@ class Sampled:
     num_sampled_edges: dict[Any, list[int]] | None
     fetched: tuple[dict[Any, dict[str, Tensor]], ...]  # the rows of nodes, and those of edges
     metadata: tuple[Any, ...] = ()
+    masks: tuple[dict[Any, Any], ...] = ()  # with padding: of the real nodes, and of the real edges
 
     @classmethod
     def from_native(cls, batch: Batch | TypedBatch) -> "Sampled":
@@ -40,6 +41,7 @@ class Sampled:
                 None if induced else batch.num_sampled_nodes,
                 batch.num_sampled_edges,
                 (batch.features, batch.edge_features),
+                masks=() if batch.node_mask is None else (batch.node_mask, batch.edge_mask or {}),
             )
         return cls(
             {None: _long(batch.n_id)},
@@ -49,6 +51,11 @@ class Sampled:
             None if induced else {None: batch.num_sampled_nodes},
             None if batch.num_sampled_edges is None else {None: batch.num_sampled_edges},
             ({None: batch.features}, {None: batch.edge_features}),
+            masks=(
+                ()
+                if batch.node_mask is None
+                else ({None: batch.node_mask}, {None: batch.edge_mask})
+            ),
         )
 
     @classmethod
@@ -84,7 +91,12 @@ class Sampled:
         return SamplerOutput(**plain, metadata=self.metadata)
 
     def drop(self, relation: Key) -> None:
-        for by_relation in (self.edge_index, self.edge, self.num_sampled_edges or {}):
+        for by_relation in (
+            self.edge_index,
+            self.edge,
+            self.num_sampled_edges or {},
+            *self.masks[1:],
+        ):
             by_relation.pop(relation, None)
 
     def add_empty(self, key: Key, device: torch.device) -> None:

@@ -1,0 +1,32 @@
+"""Remembers which of PyTorch's edge_index tensors are in order of destination.
+
+That spares a GPU the wait for a look at them. The kernel still checks, so a mark that a write
+through `.data` has outdated gives an error.
+"""
+
+import weakref
+from functools import partial
+from typing import Any
+
+_marks: dict[int, tuple[int, "weakref.ref[Any]"]] = {}  # by id: the version that was sorted
+
+
+def tensor_version(tensor: Any) -> int:
+    """Changes when a tensor is changed in place."""
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
+def _owner(tensor: Any) -> Any:
+    return tensor if tensor._base is None else tensor._base
+
+
+def mark_sorted(edges: Any) -> None:
+    """The mark also holds for its views, such as the edges that a later layer needs."""
+    owner = _owner(edges)
+    forget = partial(_marks.pop, id(owner))  # A builtin runs no code that Ctrl-C could be lost in.
+    _marks[id(owner)] = (tensor_version(owner), weakref.ref(owner, forget))
+
+
+def is_marked_sorted(edges: Any) -> bool:
+    mark = _marks.get(id(owner := _owner(edges)))
+    return mark is not None and mark[0] == tensor_version(owner)

@@ -1,0 +1,94 @@
+"""PyG's GraphSAGE and GAT, on gbcore's layers."""
+
+from typing import Any, Optional
+
+import torch
+from torch import Tensor
+from torch_geometric import nn
+from torch_geometric.nn.models.basic_gnn import BasicGNN
+from torch_geometric.typing import OptTensor
+
+from ._convs import GATConv, SAGEConv
+
+# `to_hetero` traces `forward`, and fails if its annotations have two different unions with `|`.
+Counts = list[int] | None
+_OURS = {nn.SAGEConv: SAGEConv, nn.GATConv: GATConv}
+
+
+def _adopted(conv: Any) -> Any:
+    """Making it anew would draw other initial weights than PyG does from the same seed."""
+    conv.__class__ = _OURS.get(type(conv), type(conv))
+    return conv
+
+
+def treats_rows_alone(norm: Any) -> bool:
+    if isinstance(norm, nn.LayerNorm):
+        return bool(norm.mode == "node")
+    inner = norm.module if isinstance(norm, nn.BatchNorm) else norm
+    if isinstance(inner, torch.nn.BatchNorm1d):
+        return bool(not inner.training and inner.track_running_stats)
+    return isinstance(norm, (torch.nn.Identity, torch.nn.LayerNorm))
+
+
+def between_layers(model: Any, layer: int, x: Tensor) -> Tensor:
+    if model.act is not None and model.act_first:
+        x = model.act(x)
+    x = model.norms[layer](x)
+    if model.act is not None and not model.act_first:
+        x = model.act(x)
+    return model.dropout(x)
+
+
+class _Model(BasicGNN):  # type: ignore[misc]
+    def _may_skip_rows(self, x: Any, edge_index: Any, nodes: Any, edges: Any) -> bool:
+        # Under `to_hetero` the arguments are neither tensors nor lists.
+        return (
+            isinstance(x, Tensor)
+            and isinstance(edge_index, Tensor)
+            and edge_index.layout == torch.strided
+            and x.dim() == 2
+            and isinstance(nodes, list)
+            and isinstance(edges, list)
+            and min(len(nodes), len(edges)) >= len(self.convs) - 1
+            and self.jk_mode is None
+            and all(isinstance(conv, (SAGEConv, GATConv)) for conv in self.convs)
+            and all(treats_rows_alone(norm) for norm in self.norms)
+        )
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Any,
+        edge_weight: OptTensor = None,
+        edge_attr: OptTensor = None,
+        batch: OptTensor = None,
+        batch_size: Optional[int] = None,  # noqa: UP045
+        num_sampled_nodes_per_hop: Counts = None,
+        num_sampled_edges_per_hop: Counts = None,
+    ) -> Tensor:
+        """PyG trims a layer's input. This also leaves out the rows that the next would trim."""
+        nodes: Any = num_sampled_nodes_per_hop
+        edges: Any = num_sampled_edges_per_hop
+        if not self._may_skip_rows(x, edge_index, nodes, edges) or edge_attr is not None:
+            return BasicGNN.forward(
+                self, x, edge_index, edge_weight, edge_attr, batch, batch_size, nodes, edges
+            )
+        for layer in range(len(self.convs) - 1):
+            x = self.convs[layer](x, edge_index, rows=x.shape[0] - nodes[-1 - layer])
+            x = between_layers(self, layer, x)
+            edge_index = edge_index[:, : edge_index.shape[1] - edges[-1 - layer]]
+        return self.convs[-1](x, edge_index)
+
+
+class GraphSAGE(_Model, nn.GraphSAGE):  # type: ignore[misc]
+    """As PyG's. Given a batch's counts per hop, it computes only what later layers need."""
+
+    def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> Any:
+        return _adopted(super().init_conv(in_channels, out_channels, **kwargs))
+
+
+class GAT(_Model, nn.GAT):  # type: ignore[misc]
+    """As PyG's. Given a batch's counts per hop, it computes only what later layers need."""
+
+    def init_conv(self, in_channels: Any, out_channels: int, **kwargs: Any) -> Any:
+        return _adopted(super().init_conv(in_channels, out_channels, **kwargs))
