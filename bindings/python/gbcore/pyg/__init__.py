@@ -4,6 +4,7 @@ from .._errors import needing_extra
 
 with needing_extra("pyg", "gbcore.pyg"):
     from ._convs import GATConv, SAGEConv
+    from ._infer import infer
     from ._knn import knn_graph
     from ._links import LinkNeighborLoader
     from ._models import GAT, GraphSAGE
@@ -16,5 +17,6 @@ __all__ = [
     "LinkNeighborLoader",
     "NeighborLoader",
     "SAGEConv",
+    "infer",
     "knn_graph",
 ]

@@ -32,7 +32,8 @@ def reduction_of(conv: Any) -> int | None:
     """None unless the layer passes its messages plainly, with nothing listening in."""
     if conv.explain or conv.flow != "source_to_target" or conv.node_dim not in (0, -2):
         return None
-    if conv._overrides_a_step or any(len(getattr(conv, hooks)) for hooks in _HOOKS):
+    is_changed = isinstance(conv, _Conv) and conv._overrides_a_step
+    if is_changed or any(len(getattr(conv, hooks)) for hooks in _HOOKS):
         return None
     return _REDUCTIONS.get(type(conv.aggr_module))
 
@@ -169,6 +170,11 @@ class GATConv(_Conv, nn.GATConv):  # type: ignore[misc]
         return gat_output(self, reduced, own)
 
 
+def is_plain_matrix(lin: Any) -> bool:
+    """Whether its weight says all that it does."""
+    return type(lin) is nn.Linear and not (lin._forward_hooks or lin._forward_pre_hooks)
+
+
 def _scores(lin: Any, attention: Tensor, x: Tensor, projected: Tensor | None = None) -> Tensor:
     """Each head's product of lin(x) and its attention vector.
 
@@ -176,7 +182,7 @@ def _scores(lin: Any, attention: Tensor, x: Tensor, projected: Tensor | None = N
     lin(x), which is a layer's largest array.
     """
     _, heads, channels = attention.shape
-    if type(lin) is nn.Linear and not (lin._forward_hooks or lin._forward_pre_hooks):
+    if is_plain_matrix(lin):
         folded = (lin.weight.view(heads, channels, -1) * attention.view(heads, channels, 1)).sum(1)
         return functional.linear(x, folded).float()
     projected = lin(x) if projected is None else projected

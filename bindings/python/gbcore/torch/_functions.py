@@ -89,7 +89,7 @@ class TakeRows(torch.autograd.Function):  # type: ignore[misc]
         return ops.sum_by_id.default(ids, out_grad, ctx.count, ctx.is_sorted), None, None
 
 
-def _borrowed(array: Any) -> Tensor:
+def borrowed(array: Any) -> Tensor:
     if isinstance(array, Tensor):
         return array
     if not isinstance(array, np.ndarray):
@@ -105,7 +105,7 @@ def _borrowed(array: Any) -> Tensor:
 def _beside(first: Tensor, first_name: str, array: Any, name: str) -> Tensor:
     if not isinstance(first, Tensor):
         raise ArgumentError(f"{first_name} is a {type(first).__name__}, but must be a tensor")
-    tensor = _borrowed(array)
+    tensor = borrowed(array)
     if tensor.device != first.device:
         raise ArgumentError(f"{name} is on {tensor.device}, but {first_name} is on {first.device}")
     return tensor
@@ -127,7 +127,7 @@ def aggregate(
     indptr = _beside(x, "x", columns.indptr, "the graph")
     indices = _beside(x, "x", columns.indices, "the graph")
     if isinstance(weights, FeatureStore):
-        weights = _borrowed(weights_in_csc_order(graph, weights)).to(x.device)
+        weights = borrowed(weights_in_csc_order(graph, weights)).to(x.device)
     per_edge = None if weights is None else _beside(x, "x", weights, "weights").float()
     check_shapes(columns, x.shape, None if per_edge is None else per_edge.shape)
     return Aggregate.apply(indptr, indices, x, per_edge, choice("reduce", reduce, REDUCTIONS))
