@@ -21,7 +21,7 @@ from .loader import BATCH_SIZE, FEED_BATCHES, FEED_FANOUTS
 COLUMNS, CLASSES, HIDDEN = 100, 47, 256
 
 
-class _Inputs:
+class Inputs:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self.graph = graph("products")
@@ -44,11 +44,12 @@ class _Inputs:
         store.preload(self.by_degree)
         return store
 
-    def loader(self, features: Any) -> gb.Loader:
-        return gb.Loader(self.graph, self.seeds, FEED_FANOUTS, features={"x": features}, seed=0)
+    def loader(self, features: Any, **options: Any) -> "gb.Loader[gb.Batch]":
+        tables = {"x": features}
+        return gb.Loader(self.graph, self.seeds, FEED_FANOUTS, features=tables, seed=0, **options)
 
 
-def _ms_per_batch(batches: Callable[[], Iterable[Any]], step: Callable[[Any], Any] = id) -> float:
+def ms_per_batch(batches: Callable[[], Iterable[Any]], step: Callable[[Any], Any] = id) -> float:
     """The median of up to three epochs after a first, as many as fit in a few seconds."""
     times: list[float] = []
     while len(times) < 2 or (len(times) < 4 and sum(times) < 4):
@@ -61,9 +62,9 @@ def _ms_per_batch(batches: Callable[[], Iterable[Any]], step: Callable[[Any], An
     return 1e3 * statistics.median(times[1:]) / FEED_BATCHES
 
 
-def _feed(suite: Suite, row: str, inputs: _Inputs, features: Any) -> None:
+def _feed(suite: Suite, row: str, inputs: Inputs, features: Any) -> None:
     loader = inputs.loader(features)
-    ms = _ms_per_batch(lambda: loader)
+    ms = ms_per_batch(lambda: loader)
     for batch in islice(loader, 5):
         check(torch.equal(batch.features["x"], inputs.x[batch.n_id]), row)
     facts = {"link GB/s": link_rate(inputs.pinned)}
@@ -72,13 +73,15 @@ def _feed(suite: Suite, row: str, inputs: _Inputs, features: Any) -> None:
     suite.report(row, {"gbcore": ms}, **facts)
 
 
-def _overlap(suite: Suite, inputs: _Inputs) -> None:
+def training_step(kind: Callable[..., Any], **adam: bool) -> Callable[[gb.Batch], Any]:
+    """Of a new model with three trimmed layers, TF32 and Adam. It returns the loss."""
     torch.backends.cuda.matmul.allow_tf32 = True
-    model = optional("torch_geometric.nn").GraphSAGE(COLUMNS, HIDDEN, 3, CLASSES).cuda()
-    optimizer = torch.optim.Adam(model.parameters())
+    torch.manual_seed(0)
+    model = kind(COLUMNS, HIDDEN, 3, CLASSES).cuda()
+    optimizer = torch.optim.Adam(model.parameters(), **adam)
     labels = torch.randint(CLASSES, (BATCH_SIZE,), device="cuda")
 
-    def step(batch: gb.Batch) -> None:
+    def step(batch: gb.Batch) -> Any:
         optimizer.zero_grad()
         out = model(
             batch.features["x"],
@@ -86,36 +89,43 @@ def _overlap(suite: Suite, inputs: _Inputs) -> None:
             num_sampled_nodes_per_hop=batch.num_sampled_nodes,
             num_sampled_edges_per_hop=batch.num_sampled_edges,
         )
-        torch.nn.functional.cross_entropy(out[:BATCH_SIZE], labels).backward()
+        loss = torch.nn.functional.cross_entropy(out[:BATCH_SIZE], labels)
+        loss.backward()
         optimizer.step()
+        return loss.detach()
 
+    return step
+
+
+def _overlap(suite: Suite, inputs: Inputs) -> None:
+    step = training_step(optional("torch_geometric.nn").GraphSAGE)
     loader = inputs.loader(inputs.pinned)
     resident = list(islice(loader, 8))  # of different sizes, as the loader's are
     ms = {
-        "gbcore": _ms_per_batch(lambda: loader, step),
-        "loader alone": _ms_per_batch(lambda: loader),
-        "model alone": _ms_per_batch(lambda: islice(cycle(resident), FEED_BATCHES), step),
+        "gbcore": ms_per_batch(lambda: loader, step),
+        "loader alone": ms_per_batch(lambda: loader),
+        "model alone": ms_per_batch(lambda: islice(cycle(resident), FEED_BATCHES), step),
     }
     suite.report(
         "feed-overlap", ms, ratio=ms["gbcore"] / max(ms["loader alone"], ms["model alone"])
     )
 
 
-def _on_host(suite: Suite, inputs: _Inputs) -> None:
+def _on_host(suite: Suite, inputs: Inputs) -> None:
     from gbcore.pyg import NeighborLoader
 
     edges = torch.stack([inputs.graph.indices.long(), gb.indptr_to_coo(inputs.graph.indptr)])
     data = optional("torch_geometric.data").Data(x=inputs.x.cpu(), edge_index=edges.cpu())
     seeds = inputs.seeds.cpu().long()
     loader = NeighborLoader(data, FEED_FANOUTS, seeds, batch_size=BATCH_SIZE, shuffle=True)
-    ms = _ms_per_batch(lambda: loader)
+    ms = ms_per_batch(lambda: loader)
     batch = next(iter(loader))
     check(torch.equal(batch.x, data.x[batch.n_id]), "feed-host")
     suite.report("feed-host", {"gbcore": ms})
 
 
 def run(suite: Suite) -> None:
-    sources: dict[str, Callable[[_Inputs], Any]] = {
+    sources: dict[str, Callable[[Inputs], Any]] = {
         "feed-device": lambda i: i.x,
         "feed-pinned": lambda i: i.pinned,
         "feed-pageable": lambda i: i.x.cpu(),
@@ -130,7 +140,7 @@ def run(suite: Suite) -> None:
     if not suite.wants(*sources, "feed-overlap", "feed-host"):
         return
     free_cached_memory()
-    inputs = _Inputs(suite)
+    inputs = Inputs(suite)
     for row, make in sources.items():
         if suite.wants(row):
             _feed(suite, row, inputs, make(inputs))

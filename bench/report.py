@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .targets import FEED_ROWS, GPU_ROWS, HOST_ROWS, TYPED_ROWS, link_scale, verdict
+from .targets import FEED_ROWS, GPU_ROWS, HOST_ROWS, STEP_ROWS, TYPED_ROWS, link_scale, verdict
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MATRIX_SHAPES = ("2000000x128", "10000000x128", "10000x8192")
@@ -74,6 +74,13 @@ def feed(rows: Rows) -> Table:
             entry.get("link GB/s"),
             verdict(entry),
         ]
+
+
+def step(rows: Rows) -> Table:
+    yield ["Row", "Model", "gbcore", "PyG", "Ratio", "Target"]
+    for row, about in STEP_ROWS.items():
+        ours, theirs = _ms(rows, row), rows[row]["ms"]["PyG"]
+        yield [row, about.workload, ours, theirs, ours / theirs, verdict(rows[row])]
 
 
 def typed(rows: Rows) -> Table:
@@ -237,6 +244,7 @@ def ivf_matrix(rows: Rows) -> Table:
 TABLES: dict[str, Callable[[Rows], Table]] = {
     "gpu": gpu,
     "feed": feed,
+    "step": step,
     "typed": typed,
     "harder": harder,
     "graph shapes": graph_shapes,

@@ -80,8 +80,14 @@ TYPED_ROWS = {
     "timed-shop": JobRow("shop, 512 active customers, fanouts 128, 64", 0.3),
     "timed-shop-deep": JobRow("fanouts 128, 64, 32, last", 0.5),
 }
+STEP_ROWS = {
+    "step-sage": JobRow("GraphSAGE", 0.35),
+    "step-gat": JobRow("GAT, with 4 heads", 0.25),
+    "step-sage-captured": JobRow("GraphSAGE, padded and replayed as a CUDA graph", 1.6),
+}
 JOB_ROWS = {
     **FEED_ROWS,
+    **STEP_ROWS,
     **TYPED_ROWS,
     "cache-misses": JobRow("a host cache of a fifth, not preloaded", 0.4),
 }
@@ -102,6 +108,7 @@ HOST_ROWS = {
     "cpu-typed-mag": HostRow("mag, 1,024 papers, fanouts 10, 10", "pyg-lib", 6),
     "cpu-typed-shop": HostRow("shop, 512 active customers, fanouts 128, 64", "pyg-lib", 6),
     "cpu-typed-200": HostRow("200 relations, 1,024 seeds, fanouts 10, 10", "pyg-lib", 6),
+    "cpu-aggregate": HostRow("the mean of 100 float32 over a batch's edges", "SciPy", 2),
     "cpu-flat": HostRow("uniform 200,000 x 128", "Faiss", 1.2),
     "cpu-ivf": HostRow("clustered, 1,024 lists", "Faiss", 2),
     "cpu-ivf-build": HostRow("its build", "Faiss", 2),

@@ -1,0 +1,67 @@
+"""The loader and a training step together, per batch: gbcore's models beside PyG's."""
+
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import torch
+
+import gbcore as gb
+
+from .feed import Inputs, ms_per_batch, training_step
+from .gpu_tools import free_cached_memory
+from .harness import Suite, check, optional
+
+MODELS = {"step-sage": ("GraphSAGE", {}), "step-gat": ("GAT", {"heads": 4})}
+CAPTURED = "step-sage-captured"
+
+
+def _check_losses(row: str, inputs: Inputs, ours: Any, theirs: Any, **options: bool) -> None:
+    """From the same weights, on the same first batches."""
+    losses = [
+        torch.stack([step(batch) for batch in islice(inputs.loader(inputs.x, **given), 8)])
+        for step, given in ((ours, options), (theirs, {}))
+    ]
+    check(torch.allclose(*losses, rtol=0.01), row)
+
+
+def _beside_pyg(suite: Suite, inputs: Inputs, row: str) -> None:
+    name, options = MODELS[row]
+    ours, theirs = (
+        training_step(partial(getattr(optional(module), name), **options), fused=True)
+        for module in ("gbcore.pyg", "torch_geometric.nn")
+    )
+    _check_losses(row, inputs, ours, theirs)
+    loader = inputs.loader(inputs.x)
+    ms = {"gbcore": ms_per_batch(lambda: loader, ours), "PyG": ms_per_batch(lambda: loader, theirs)}
+    suite.report(row, ms, ratio=ms["gbcore"] / ms["PyG"])
+
+
+def _captured(suite: Suite, inputs: Inputs) -> None:
+    from gbcore.pyg import GraphSAGE
+    from gbcore.torch import CapturedStep
+
+    step = CapturedStep(training_step(GraphSAGE, fused=True, capturable=True))
+    theirs = training_step(optional("torch_geometric.nn").GraphSAGE, fused=True)
+    _check_losses(CAPTURED, inputs, step, theirs, pad=True)
+    loader = inputs.loader(inputs.x, pad=True)
+    ms = {
+        "gbcore": ms_per_batch(lambda: loader, step),
+        "PyG": ms_per_batch(partial(iter, inputs.loader(inputs.x)), theirs),
+    }
+    padding = 1 - float(next(iter(loader)).node_mask.float().mean())
+    suite.report(CAPTURED, ms, padding=padding, replays=step.replays)
+
+
+def run(suite: Suite) -> None:
+    # Release 0.1 may be timed beside this one.
+    if not (
+        suite.wants(*MODELS, CAPTURED) and hasattr(gb, "aggregate") and optional("torch_geometric")
+    ):
+        return
+    free_cached_memory()
+    inputs = Inputs(suite)
+    for row in filter(suite.wants, MODELS):
+        _beside_pyg(suite, inputs, row)
+    if suite.wants(CAPTURED):
+        _captured(suite, inputs)
