@@ -1,4 +1,4 @@
-use crate::error::{to_i64, Error, ErrorKind, Result};
+use crate::error::{require, to_i64, Error, ErrorKind, Result};
 use crate::{handle, sys, Device, OwnedBuffer};
 use std::{marker::PhantomData, ops::Range, sync::Arc};
 
@@ -16,6 +16,12 @@ pub trait Element: Copy + Default + Send + Sync + 'static + sealed::Sealed {
 pub trait Id: Element {}
 impl Id for i32 {}
 impl Id for i64 {}
+
+/// The type of rows that can be aggregated: `f32`, [`F16`] or [`Bf16`].
+pub trait Float: Element {}
+impl Float for f32 {}
+impl Float for F16 {}
+impl Float for Bf16 {}
 
 macro_rules! elements {
     ($($kind:ty => $dtype:ident,)*) => {$(
@@ -70,6 +76,11 @@ pub(crate) fn reshaped(mut raw: sys::gb_array, cols: usize) -> Result<sys::gb_ar
     }
     raw.rows = len / raw.cols;
     Ok(raw)
+}
+
+/// As many whole rows as `out` has room for. Rows without columns need none.
+pub(crate) fn as_rows<T>(out: ViewMut<'_, T>, cols: i64, wanted: i64) -> sys::gb_array {
+    sys::gb_array { rows: out.0.rows.checked_div(cols).unwrap_or(wanted), cols, ..out.0 }
 }
 
 /// Memory for a result, or an error instead of the abort that `vec!` would give.
@@ -157,6 +168,17 @@ impl<'a, T: Element> View<'a, T> {
     pub fn rows_of(mut self, cols: usize) -> Result<Self> {
         self.0.raw = reshaped(self.0.raw, cols)?;
         Ok(self)
+    }
+
+    /// Some of its rows, without a copy.
+    pub fn slice(self, rows: Range<usize>) -> Result<Self> {
+        let (count, cols) = self.shape();
+        require(rows.start <= rows.end && rows.end <= count, || {
+            format!("the rows {rows:?} are outside a view of {count}")
+        })?;
+        let mut part = self.part(rows.start * cols..rows.end * cols);
+        (part.0.raw.rows, part.0.raw.cols) = (to_i64(rows.len()), to_i64(cols));
+        Ok(part)
     }
 
     /// Its rows and columns.

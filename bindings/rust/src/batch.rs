@@ -1,7 +1,7 @@
 use crate::error::{to_i64, Error, ErrorKind, Result};
 use crate::handle::{self, Handle};
 use crate::layout::{row, Columns, Layout, Parts, Schema};
-use crate::{sys, Element, Id, View};
+use crate::{sys, Bool, Element, Id, View};
 use std::{ops::Range, os::raw::c_void, ptr, sync::Arc};
 
 /// What a loader's batches have in common, and do not say themselves.
@@ -119,6 +119,26 @@ impl Batch {
         pairs,
         /// The time of each tree's seed, in a timed graph.
         times,
+    }
+
+    /// In a padded batch: 1 for each real node, and 0 for the padding.
+    pub fn node_mask(&self) -> Result<View<'_, Bool>> {
+        self.typed("node_mask", Some(&self.info.node_mask))
+    }
+
+    /// The same for edges.
+    pub fn edge_mask(&self) -> Result<View<'_, Bool>> {
+        self.typed("edge_mask", Some(&self.info.edge_mask))
+    }
+
+    /// The mask of one type's nodes.
+    pub fn node_mask_of(&self, node_type: usize) -> Result<View<'_, Bool>> {
+        Ok(self.node_mask()?.part(self.layout.nodes.get(node_type)?))
+    }
+
+    /// The mask of one relation's edges.
+    pub fn edge_mask_of(&self, relation: usize) -> Result<View<'_, Bool>> {
+        Ok(self.edge_mask()?.part(self.layout.edges.get(relation)?))
     }
 
     /// The nodes of one type. `I` is `i64` if any relation needs that.

@@ -1,12 +1,14 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
+mod aggregate;
 mod array;
 mod batch;
 mod buffer;
 mod context;
 mod error;
 mod graph;
+mod group;
 mod handle;
 mod knn;
 mod layout;
@@ -21,17 +23,23 @@ mod timed;
 mod typed;
 mod typed_sample;
 
-pub use array::{Bf16, Bool, Element, Id, View, ViewMut, F16};
+pub use aggregate::{aggregate, aggregate_backward, aggregate_backward_into, aggregate_into};
+pub use aggregate::{
+    edge_softmax, edge_softmax_backward, edge_softmax_backward_into, edge_softmax_into,
+};
+pub use aggregate::{AggregateOptions, GradientOutput, Gradients, Reduction};
+pub use array::{Bf16, Bool, Element, Float, Id, View, ViewMut, F16};
 pub use batch::Batch;
 pub use buffer::{DeviceBuffer, OwnedBuffer, PinnedBuffer};
 pub use context::{cuda_device_count, Context, Device};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{coo_to_csc, indptr_to_coo, Csc, CscOutput, Graph, GraphOptions};
+pub use group::{group_edges, group_edges_into, GroupOptions, GroupOutput, Groups};
 pub use knn::{knn, knn_graph, Index, IvfOptions, Metric, Neighbours, SearchOptions};
 pub use loader::{Exclusion, Feature, Loader, LoaderOptions};
 pub use negatives::NegativeOptions;
 pub use sample::{relabel, Sample, SampleOutput};
-pub use sample_options::{RelationOptions, SampleOptions};
+pub use sample_options::{Method, RelationOptions, SampleOptions};
 pub use store::{gather, gather_into, save_aligned, Engine, PendingRead, Store, StoreOptions};
 pub use timed::Times;
 pub use typed::{NodeType, Relation, TypedGraph};

@@ -1,6 +1,6 @@
 use crate::array::Untyped;
 use crate::batch::BatchShape;
-use crate::error::{check, to_i32, to_i64, Result};
+use crate::error::{check, require, to_i32, to_i64, Result};
 use crate::handle::Handle;
 use crate::layout::Schema;
 use crate::store::settings;
@@ -81,6 +81,8 @@ pub struct LoaderOptions {
     features: Vec<Feature>,
     pair_dst: Untyped<'static>,
     times: Untyped<'static>,
+    negative_weights: [Untyped<'static>; 2],
+    first_shapes: Option<[Vec<i64>; 2]>,
 }
 
 // SAFETY: the pointers in `raw` are null until a call copies the struct.
@@ -109,6 +111,41 @@ impl LoaderOptions {
     /// A pair's time also holds for its negatives, which are drawn among the nodes that exist by then.
     pub fn times<T: Id>(self, times: impl Into<View<'static, T>>) -> Self {
         Self { times: times.into().0, ..self }
+    }
+
+    /// In a graph without types: negatives draw their sources in proportion to these, one per node.
+    pub fn negative_src_weights(mut self, weights: impl Into<View<'static, f64>>) -> Self {
+        self.negative_weights[0] = weights.into().0;
+        self
+    }
+
+    /// The same for their destinations.
+    pub fn negative_dst_weights(mut self, weights: impl Into<View<'static, f64>>) -> Self {
+        self.negative_weights[1] = weights.into().0;
+        self
+    }
+
+    /// Pads, and starts from these shapes, such as [`Batch::per_hop`] of another loader's padded batch.
+    /// With `induced`, the second has the edges of each relation.
+    pub fn pad_to(self, nodes_per_hop: &[i64], edges_per_hop: &[i64]) -> Self {
+        let first_shapes = Some([nodes_per_hop.to_vec(), edges_per_hop.to_vec()]);
+        Self { first_shapes, ..self.pad(true) }
+    }
+
+    /// C takes the shapes without their lengths, so those are checked here.
+    fn raw_shapes(&self, schema: &Schema) -> Result<[*const i64; 2]> {
+        let [nodes, edges] = match &self.first_shapes {
+            Some(shapes) if self.raw.pad != 0 => shapes,
+            _ => return Ok([ptr::null(); 2]),
+        };
+        let hops = self.sampling.num_hops();
+        let per_relation = if self.raw.induced != 0 { 1 } else { hops };
+        let needed = (schema.num_types() * (hops + 1), schema.dst_types().len() * per_relation);
+        let given = (nodes.len(), edges.len());
+        require(given == needed, || {
+            format!("pad_to has {given:?} counts of nodes and edges, but needs {needed:?}")
+        })?;
+        Ok([nodes.as_ptr(), edges.as_ptr()])
     }
 
     settings! {
@@ -143,6 +180,9 @@ impl LoaderOptions {
         reject_loops: bool => reject_loops.into(),
         /// Hides a batch's own edges from it.
         exclude: Exclusion => exclude as i32,
+        /// Gives all batches the same shapes, which grow if one outgrows them. Each hop's real nodes and
+        /// edges are followed by padding, which has features of zeros and edges only within itself.
+        pad: bool => pad.into(),
     }
 }
 
@@ -242,11 +282,16 @@ impl Loader {
         options: LoaderOptions,
     ) -> Result<Self> {
         let features: Vec<_> = options.features.iter().map(Feature::raw).collect();
+        let [padded_nodes_per_hop, padded_edges_per_hop] = options.raw_shapes(&schema)?;
         let mut raw = sys::gb_loader_options {
             features: features.as_ptr(),
             num_features: to_i32(features.len()),
             pair_dst: options.pair_dst.raw,
             times: options.times.raw,
+            negative_src_weights: options.negative_weights[0].raw,
+            negative_dst_weights: options.negative_weights[1].raw,
+            padded_nodes_per_hop,
+            padded_edges_per_hop,
             ..options.raw
         };
         let mut seeds = ptr::null();

@@ -4,10 +4,24 @@ use crate::layout::Schema;
 use crate::{sys, Element, Id, View};
 use std::{collections::BTreeMap, ptr};
 
+/// How one relation picks its edges, for [`RelationOptions::method`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Each node draws on its own.
+    Uniform = sys::GB_SAMPLE_UNIFORM as isize,
+    /// As [`SampleOptions::labor`].
+    Labor = sys::GB_SAMPLE_LABOR as isize,
+    /// As [`SampleOptions::last`].
+    Last = sys::GB_SAMPLE_LAST as isize,
+}
+
 /// How to sample one relation of a typed graph, for [`SampleOptions::relation`].
 #[derive(Clone, Default)]
 pub struct RelationOptions<'a> {
     fanouts: Option<Vec<i64>>,
+    method: Option<Method>,
+    replace: Option<bool>,
     weights: Untyped<'a>,
     excluded_ids: Untyped<'a>,
     excluded_ends: [Untyped<'a>; 2],
@@ -17,6 +31,16 @@ impl<'a> RelationOptions<'a> {
     /// In place of the common fanouts, and as many.
     pub fn fanouts(self, fanouts: &[i64]) -> Self {
         Self { fanouts: Some(fanouts.to_vec()), ..self }
+    }
+
+    /// In place of the common method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method: Some(method), ..self }
+    }
+
+    /// In place of [`SampleOptions::replace`].
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace: Some(replace), ..self }
     }
 
     /// As [`SampleOptions::weights`].
@@ -142,15 +166,15 @@ impl<'a> SampleOptions<'a> {
     }
 
     fn hops(&self, own: &RelationOptions<'_>) -> Vec<sys::gb_hop_options> {
-        let method = match (self.labor, self.last) {
-            (true, _) => sys::GB_SAMPLE_LABOR,
-            (_, true) => sys::GB_SAMPLE_LAST,
-            _ => sys::GB_SAMPLE_UNIFORM,
+        let common = match (self.labor, self.last) {
+            (true, _) => Method::Labor,
+            (_, true) => Method::Last,
+            _ => Method::Uniform,
         };
         let hop = |&fanout: &i64| sys::gb_hop_options {
             fanout,
-            method,
-            replace: self.replace.into(),
+            method: own.method.unwrap_or(common) as i32,
+            replace: own.replace.unwrap_or(self.replace).into(),
             weights: own.weights.raw,
             ..Default::default()
         };

@@ -1,4 +1,4 @@
-use crate::array::zeros;
+use crate::array::{as_rows, zeros};
 use crate::error::{check, to_i32, to_i64, Error, ErrorKind, Result};
 use crate::handle::{self, Handle};
 use crate::{sys, Context, Device, Element, Id, OwnedBuffer, View, ViewMut};
@@ -9,11 +9,6 @@ use std::{panic::AssertUnwindSafe, path::Path, sync::Arc, time::Duration};
 pub(crate) fn c_path(path: &Path) -> Result<CString> {
     CString::new(path.as_os_str().as_bytes())
         .map_err(|_| Error::new(ErrorKind::Argument, "the path holds a NUL character"))
-}
-
-/// As many whole rows as `out` has room for. Rows without columns need none.
-fn as_rows<T>(out: ViewMut<'_, T>, cols: i64, wanted: i64) -> sys::gb_array {
-    sys::gb_array { rows: out.0.rows.checked_div(cols).unwrap_or(wanted), cols, ..out.0 }
 }
 
 /// The rows `table[ids]`, end to end.

@@ -34,6 +34,7 @@ pub struct TypedPairs<'a> {
     relation: usize,
     reverse_relation: Option<usize>,
     ends: [Untyped<'a>; 2],
+    negative_weights: [Untyped<'a>; 2],
     times: Untyped<'a>,
 }
 
@@ -45,7 +46,8 @@ impl<'a> TypedPairs<'a> {
         dst: impl Into<View<'a, I>>,
     ) -> Self {
         let ends = [src.into().0, dst.into().0];
-        Self { relation, reverse_relation: None, ends, times: Untyped::default() }
+        let (negative_weights, times) = Default::default();
+        Self { relation, reverse_relation: None, ends, negative_weights, times }
     }
 
     /// A timed graph needs one for each pair, as in [`LoaderOptions::times`](crate::LoaderOptions::times).
@@ -59,11 +61,25 @@ impl<'a> TypedPairs<'a> {
         Self { reverse_relation: Some(relation), ..self }
     }
 
+    /// Their negatives draw sources in proportion to these, one per node of that type.
+    pub fn negative_src_weights(mut self, weights: impl Into<View<'a, f64>>) -> Self {
+        self.negative_weights[0] = weights.into().0;
+        self
+    }
+
+    /// The same for destinations.
+    pub fn negative_dst_weights(mut self, weights: impl Into<View<'a, f64>>) -> Self {
+        self.negative_weights[1] = weights.into().0;
+        self
+    }
+
     pub(crate) fn raw(&self) -> sys::gb_typed_pairs {
         sys::gb_typed_pairs {
             src: self.ends[0].raw,
             dst: self.ends[1].raw,
             times: self.times.raw,
+            negative_src_weights: self.negative_weights[0].raw,
+            negative_dst_weights: self.negative_weights[1].raw,
             relation: to_i32(self.relation),
             // C refuses -1 where it needs one. A wrong guess would leak the pairs into their batch.
             reverse_relation: self.reverse_relation.map_or(-1, to_i32),

@@ -357,3 +357,45 @@ fn threads_may_share_what_is_typed() {
     fn shared<T: Send + Sync>() {}
     shared::<(TypedGraph, TypedSeeds, TypedPairs, Times, SampleOptions, NegativeOptions)>();
 }
+
+#[test]
+fn a_relation_may_have_its_own_method() -> Result<()> {
+    on_each_back_end(|ctx| {
+        let (graph, seeds) = (bibliography(ctx)?, [TypedSeeds::new(PAPER, &[0])]);
+        let own = RelationOptions::default();
+        let options = SampleOptions::new(&[5]).relation(WRITES, own.clone().replace(true));
+        assert_eq!(graph.sample(ctx, &seeds, &options)?.edges_per_hop, [[2], [5], [0]]);
+
+        let times = Times::default().edges_of(WRITES, &[7, 3, 4, 5]);
+        let (graph, seeds) = (graph.with_time(ctx, &times)?, [seeds[0].clone().times(&[9])]);
+        let newest = SampleOptions::new(&[1]).relation(WRITES, own.method(Method::Last));
+        for seed in 0..20 {
+            assert_eq!(graph.sample(ctx, &seeds, &newest.clone().seed(seed))?.nodes[AUTHOR], [2]);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn negatives_follow_their_weights() -> Result<()> {
+    fn ends(ctx: &mut Context, mut loader: Loader) -> Result<Vec<i32>> {
+        let batch = loader.next().unwrap()?;
+        let (nodes, places) = (ctx.to_vec(batch.nodes::<i32>()?)?, ctx.to_vec(batch.pairs()?)?);
+        Ok(places.iter().map(|&place| nodes[place as usize]).collect())
+    }
+    let only = |node, count| (0..count).map(|i| f64::from(u8::from(i == node))).collect::<Vec<_>>();
+    on_each_back_end(|ctx| {
+        let options = in_order(ctx, SampleOptions::new(&[1])).negatives(2.0);
+        let pairs = TypedPairs::new(CITES, &[2], &[0]);
+        let pairs = pairs.negative_src_weights(only(1, 4)).negative_dst_weights(only(3, 4));
+        let graph = bibliography(ctx)?;
+        let typed = Loader::from_typed_pairs(ctx, graph, &[pairs], options.clone())?;
+        assert_eq!(ends(ctx, typed)?, [2, 1, 1, 0, 3, 3]);
+
+        let options = options.negative_src_weights(only(2, 6)).negative_dst_weights(only(4, 6));
+        let graph = example(ctx)?;
+        let plain = Loader::new(ctx, graph, &[0], options.pairs_to(&[1]))?;
+        assert_eq!(ends(ctx, plain)?, [0, 2, 2, 1, 4, 4]);
+        Ok(())
+    })
+}

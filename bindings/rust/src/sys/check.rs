@@ -25,6 +25,7 @@ spelled! {
     () => "void", c_void => "void", c_char => "char", f64 => "double",
     i32 => "int32_t", i64 => "int64_t", u64 => "uint64_t",
     super::gb_interrupt_check => "gb_interrupt_check",
+    super::gb_capture_allocator => "gb_capture_allocator",
     super::gb_read_rows => "gb_read_rows",
     super::Allocate<super::gb_csc_output> => "gb_status(*)(gb_csc_output*)",
     super::Allocate<super::gb_sample_output> => "gb_status(*)(gb_sample_output*)",

@@ -23,7 +23,10 @@ pub type gb_sample_method = i32;
 pub type gb_sample_layout = i32;
 pub type gb_exclusion = i32;
 pub type gb_stage = i32;
+pub type gb_reduction = i32;
 pub type gb_interrupt_check = Option<unsafe extern "C" fn(data: *mut c_void) -> i32>;
+pub type gb_capture_allocator =
+    Option<unsafe extern "C" fn(data: *mut c_void, bytes: i64) -> *mut c_void>;
 pub type gb_read_rows = Option<
     unsafe extern "C" fn(
         data: *mut c_void,
@@ -58,6 +61,7 @@ constants! {
     GB_LAYOUT_FRONTIER = 0, GB_LAYOUT_BLOCKS = 1,
     GB_EXCLUDE_NONE = 0, GB_EXCLUDE_PAIRS = 1, GB_EXCLUDE_PAIRS_AND_REVERSE = 2,
     GB_STAGE_SAMPLE = 0, GB_STAGE_FETCH = 1, GB_STAGE_CONSUME = 2,
+    GB_REDUCE_SUM = 0, GB_REDUCE_MEAN = 1, GB_REDUCE_MAX = 2,
 }
 
 structs! {
@@ -183,20 +187,27 @@ structs! {
         exclude: gb_exclusion, threads: i32, negative_src_weights: gb_array,
         negative_dst_weights: gb_array, pinned_for: gb_device, any_stream: i32, times: gb_array,
         typed_seeds: *const gb_typed_seeds, typed_pairs: *const gb_typed_pairs, num_groups: i32,
-        reject_loops: i32,
+        reject_loops: i32, pad: i32, reserved: i32, padded_nodes_per_hop: *const i64,
+        padded_edges_per_hop: *const i64,
     }
     gb_batch_info {
         struct_size: u64, epoch: i64, number: i64, input_ids: gb_array, nodes: gb_array,
         trees: gb_array, edges: gb_array, edge_ids: gb_array, indptr: gb_array, pairs: gb_array,
         nodes_per_hop: *const i64, edges_per_hop: *const i64, features: *const gb_array,
         num_hops: i32, num_features: i32, times: gb_array, edges_per_relation: *const i64,
-        inputs_per_group: *const i64, pairs_per_group: *const i64,
+        inputs_per_group: *const i64, pairs_per_group: *const i64, node_mask: gb_array,
+        edge_mask: gb_array,
     }
     gb_loader_stats {
         struct_size: u64, batches_per_epoch: i64, batches: i64, bytes: i64, sample_seconds: f64,
         fetch_seconds: f64, consume_seconds: f64, wait_seconds: f64, bottleneck: gb_stage,
         reserved: i32, from_gpu_cache: i64, from_gpu_memory: i64, from_host_cache: i64,
         from_host_memory: i64, from_file: i64, from_function: i64, advice: [c_char; 256],
+    }
+
+    gb_aggregate_options { struct_size: u64, weights: gb_array, reduce: gb_reduction, reserved: i32, }
+    gb_group_options {
+        struct_size: u64, num_src: i64, num_dst: i64, loops: i64, sorted: gb_choice, reserved: i32,
     }
 }
 
@@ -217,7 +228,10 @@ functions! {
     fn gb_context_set_interrupt(ctx: *mut gb_context, check: gb_interrupt_check, data: *mut c_void,
         interval_ms: i64) -> gb_status;
     fn gb_context_set_deferred(ctx: *mut gb_context, deferred: i32) -> gb_status;
+    fn gb_context_set_capture_allocator(ctx: *mut gb_context, allocate: gb_capture_allocator,
+        data: *mut c_void) -> gb_status;
     fn gb_context_synchronize(ctx: *mut gb_context) -> gb_status;
+    fn gb_context_poll(ctx: *mut gb_context) -> gb_status;
     fn gb_context_trim(ctx: *mut gb_context) -> gb_status;
     fn gb_context_get_stats(ctx: *const gb_context, stats: *mut gb_context_stats) -> gb_status;
 
@@ -315,4 +329,17 @@ functions! {
         part: *mut *mut gb_batch_part) -> gb_status;
     fn gb_batch_part_release(part: *mut gb_batch_part, stream: *mut c_void) -> ();
     fn gb_batch_release(batch: *mut gb_batch, stream: *mut c_void) -> ();
+
+    fn gb_aggregate(ctx: *mut gb_context, indptr: *const gb_array, indices: *const gb_array,
+        x: *const gb_array, options: *const gb_aggregate_options, out: *const gb_array) -> gb_status;
+    fn gb_aggregate_backward(ctx: *mut gb_context, indptr: *const gb_array, indices: *const gb_array,
+        x: *const gb_array, options: *const gb_aggregate_options, out_grad: *const gb_array,
+        x_grad: *const gb_array, weights_grad: *const gb_array) -> gb_status;
+    fn gb_edge_softmax(ctx: *mut gb_context, indptr: *const gb_array, scores: *const gb_array,
+        out: *const gb_array) -> gb_status;
+    fn gb_edge_softmax_backward(ctx: *mut gb_context, indptr: *const gb_array, out: *const gb_array,
+        out_grad: *const gb_array, scores_grad: *const gb_array) -> gb_status;
+    fn gb_group_edges(ctx: *mut gb_context, src: *const gb_array, dst: *const gb_array,
+        options: *const gb_group_options, indptr: *const gb_array, sources: *const gb_array,
+        destinations: *const gb_array, edge_ids: *const gb_array) -> gb_status;
 }
