@@ -16,12 +16,32 @@ NODES, STEP = 10_000_000, 5_000_000
 EDGES = {"dense": 200_000_000, "sparse": 20_000_000, "string": 20_000_000}
 ROWS = {"dense": "import-dense", "sparse": "import-sparse", "string": "import-strings"}
 BUDGET = 1 << 30
-# The process reports its own peak: `ru_maxrss` would start from this one's size.
 COMMAND = """
 import sys
 from gbcore._command import main
 assert main(sys.argv[1:]) == 0
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+# The same numbering and order as an import's. DuckDB's limit leaves out much of its process.
+DUCKDB = """
+import os, sys, duckdb
+source, folder = sys.argv[1:]
+db = duckdb.connect(config={"memory_limit": "600MB", "threads": 2, "temp_directory": folder})
+db.execute("create table e as from read_csv(?, all_varchar = true, header = true)", [source])
+db.execute('''create table n as select id, (row_number() over (order by min(place)) - 1)::int node
+    from (select src id, 2 * rowid place from e union all select dst, 2 * rowid + 1 from e)
+    group by id''')
+edges = '''select d.node, s.node, e.rowid::int from e
+    join n s on src = s.id join n d on dst = d.id order by 1, 3'''
+with open(f"{folder}/arrays", "wb") as file:
+    for query in ("select id from n order by node", edges):
+        for batch in db.sql(query).to_arrow_reader(1 << 18):
+            file.writelines(part for column in batch.columns for part in column.buffers()[1:])
+    os.fsync(file.fileno())
+"""
+# A process reports its own peak: `ru_maxrss` would start from this one's size.
+USAGE = """
+import time
+print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
@@ -40,14 +60,21 @@ def _write_edges(path: Path, edges: int) -> None:
     unfinished.rename(path)
 
 
+def _measure(script: str, *arguments: str | Path) -> tuple[float, float, int]:
+    """Wall-clock milliseconds, CPU seconds and peak MiB."""
+    start = time.perf_counter()
+    said = subprocess.check_output([sys.executable, "-c", script + USAGE, *arguments])
+    cpu_seconds, peak_kib = said.split()[-2:]
+    return 1e3 * (time.perf_counter() - start), float(cpu_seconds), int(peak_kib) >> 10
+
+
 def _import(suite: Suite, row: str, source: Path, ids: str) -> None:
     folder = suite.options.cache / "imported"
     options = ["--ids", ids, "--header", "--memory", str(BUDGET), "--overwrite", "--quiet"]
-    start = time.perf_counter()
-    peak = 1024 * int(
-        subprocess.check_output([sys.executable, "-c", COMMAND, "import", source, folder, *options])
+    ms, facts = {}, {}
+    ms["gbcore"], facts["cpu_s"], facts["peak_MiB"] = _measure(
+        COMMAND, "import", source, folder, *options
     )
-    seconds = time.perf_counter() - start
 
     dataset = gb.open_dataset(folder)
     graph = dataset.graph
@@ -60,8 +87,10 @@ def _import(suite: Suite, row: str, source: Path, ids: str) -> None:
         and np.array_equal(ends, _edges(0)[:, graph.edge_ids[places]]),
         row,
     )
+    if ids == "string" and optional("duckdb"):
+        ms["DuckDB"], facts["DuckDB_cpu_s"], facts["DuckDB_MiB"] = _measure(DUCKDB, source, folder)
     shutil.rmtree(folder)
-    suite.report(row, {"gbcore": 1e3 * seconds}, edges=EDGES[ids], peak_MiB=peak >> 20)
+    suite.report(row, ms, edges=EDGES[ids], **facts)
 
 
 def run(suite: Suite) -> None:

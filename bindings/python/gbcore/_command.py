@@ -244,6 +244,10 @@ def _run_import(given: argparse.Namespace) -> list[str]:
             "--edge-feature-columns", given.edge_feature_columns, "edge_attr"
         ),
     }
+    for flag, cure in (("features", "--feature-columns"), ("labels", "--label-column")):
+        for text in getattr(given, flag) if given.nodes else ():
+            if re.fullmatch(r"[\w ,]+", text) and not os.path.exists(text):
+                raise ArgumentError(f"{text} is no file: for columns of --nodes, pass {cure}")
     arguments = _shared(given)
     for option, named in chosen.items():
         arguments[option] = {name: _columns(text) for name, text in named.items()}

@@ -71,6 +71,12 @@ def test_one_command_joins_nodes_and_edges(gbcore, ids):
     gbcore("import", "edges.csv", "d", "--overwrite", "--ids", "string", "--columns", "from,to")
 
 
+def test_columns_in_the_place_of_a_file_are_pointed_to_their_option(gbcore):
+    write_tables("abcd")
+    said = gbcore("import", "edges.csv", "d", "--nodes", "nodes.csv", "--labels", "kind", status=1)
+    assert "pass --label-column" in said
+
+
 def test_quotes_make_a_number_the_name_of_a_column(gbcore):
     np.savetxt("edges.csv", [[0, 1]], "%d")
     np.savetxt("nodes.csv", [[5, 6, 1], [7, 8, 0]], "%d", ",", header="2,1,id", comments="")

@@ -268,8 +268,8 @@ class Values:
             problem = (
                 "is not a number, written without units or separators of thousands: pass "
                 "--missing for a word that means none, --decimal comma for decimal commas, "
-                "--time-format for dates, --dtype NAME=class for class names, or --key for a "
-                "column of ids"
+                "--time-format for dates, --dtype NAME=class for class names, --key for a column "
+                "of ids, or --nodes and --feature-columns to choose columns"
             )
             values = read.numbers(read.without(cells, self._missing), self._decimal, problem)
         elif hasattr(cells, "value_lengths"):
