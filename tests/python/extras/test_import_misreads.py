@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import gbcore as gb
+from conftest import need_import_extra
 from graphs import EDGES, edges_by_id
 
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
@@ -265,6 +266,18 @@ def test_a_row_that_starts_like_a_comment_is_not_lost(convert, file):
     with pytest.raises(gb.FileFormatError, match="line 3: this may be a comment"):
         convert("e.csv")
     assert convert("e.csv", comments="").num_edges == 4
+
+
+@pytest.mark.parametrize("end", ["", ","])
+def test_lines_keep_their_numbers_past_comments_and_blanks(file, rng, end):
+    need_import_extra()
+    edges = rng.integers(0, 99, (60_000, 2)).tolist()
+    lines = [f"{u},{v}{end}" for u, v in edges]
+    for at, other in ((40_000, "# more"), (500, "")):
+        lines.insert(at, other)
+    assert edges_by_id(gb.import_dataset(file(" / ".join(lines)), "d")) == edges
+    with pytest.raises(gb.FileFormatError, match="line 60003: it has 3 fields"):
+        gb.import_dataset(file(" / ".join([*lines, "1,2,3"])), "other")
 
 
 def test_stray_quotes_swallow_no_rows(convert, file):

@@ -230,8 +230,7 @@ class Attacher:
         table.width = table.width or 1  # An empty file has no rows.
         alignment, places = self.align(part, table)
         self.require_counting(part, alignment)
-        has_ends = headers.named(table, headers.SOURCE) and headers.named(table, headers.TARGET)
-        if has_ends and not isinstance(part, Nodes):
+        if not isinstance(part, Nodes) and all(headers.ends_among(table.names or [])):
             raise FileFormatError(
                 f"{table.name} lists edges, whose ends would become features: import it as the "
                 "edge list, with --edge-feature-columns"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from .._errors import ArgumentError, FileFormatError
 from .alignment import Alignment, Feature, first_absent, is_in_order, refuse_repeats
@@ -250,7 +251,7 @@ def _first_appearances(groups: list[list[Ids]], numbers: Column, strings: bool) 
     for group in groups:
         for keys in row_by_row(*(ids.keys for ids in group)):
             own = numbers.read(first, first := first + len(keys))
-            names.append(keys.filter(is_new(own, names.rows)))
+            names.append(keys.filter(pa.array(is_new(own, names.rows))))
     return names
 
 

@@ -36,6 +36,7 @@ _MAX_LINE = 1 << 24
 _MAX_COLUMNS = 1 << 20
 _WIDE = 1000  # columns, past which Arrow's reader is the slower
 _HEAD_CHARACTERS = 1 << 18
+_SMALL_PIECE = 1 << 15
 _BYTES_PER_CHARACTER = 48  # of a short line's fields, once they are Python's objects
 _UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -294,6 +295,8 @@ class TextTable(Table):
         marked = [marker for marker in self._markers if marker in piece]
         if any(f"{lead}{marker}" in "\n" + piece for marker in marked for lead in "\n\t "):
             return None
+        if not quoted and piece.count(self.delimiter, 0, piece.index("\n")) == self.width:
+            piece = piece.replace(f"{self.delimiter}\n", "\n")  # It ends each field.
         try:
             text = pa.array([piece], pa.string())
             if self.delimiter == SPACES and not quoted and re.search(r"\t|  | \n|\n ", piece):
@@ -323,19 +326,21 @@ class TextTable(Table):
             yield from self._again().batches()
             return
         self._started, rows = True, 0
-        batch: Batch | None = self.head
+        batch = self.head
         if len(self.head) < len(self._top):  # Again, to record the empty rows.
             batch = self._batch(self._top, rows)
-        while batch is not None:
+        size = most = self._budget.piece(_BYTES_PER_CHARACTER)
+        while True:
             if len(batch):
                 yield batch
             rows += len(batch)
             self._show_progress()
-            piece = self._read(self._budget.piece(_BYTES_PER_CHARACTER))
-            batch = (
-                (self._regular(piece) or self._batch(self._split(piece), rows)) if piece else None
-            )
-        self.close()
+            if not (piece := self._read(size)):
+                return self.close()
+            regular = self._regular(piece)
+            # Small pieces keep the lines around a blank one or a comment from the slow path.
+            size = min(size + size // 8 + 1 if regular else _SMALL_PIECE, most)
+            batch = regular or self._batch(self._split(piece), rows)
 
     def close(self) -> None:
         self._stream.close()
