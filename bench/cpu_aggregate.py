@@ -30,5 +30,5 @@ def run(suite: Suite) -> None:
         "gbcore": lambda _: gb.aggregate(batch, x, reduce="mean"),
         "SciPy": lambda _: matrix @ x,
     }
-    check(np.allclose(*(contender(0) for contender in contenders.values()), atol=1e-5), ROW)
+    check(np.allclose(contenders["gbcore"](0), contenders["SciPy"](0), atol=1e-5), ROW)
     suite.report(ROW, median_ms(contenders, 15), edges=batch.num_edges)

@@ -74,31 +74,41 @@ struct WeightGradient {
     float weight;
   };
 
+  // Adds that slice's products to the sums, from the first on.
   template <int N>
-  GB_HD void add(const Edge& edge, int64_t first, float* sums) const {
-    const Slice<N> row = x.template load<N>(edge.source, first);
-    const Slice<N> gradient = peaks.values.present()
-                                  ? peaks.gradient(edge.column, first, edge.weight, row)
-                                  : out_grad.template load<N>(edge.column, first);
-    for (int i = 0; i < N; ++i) sums[i] = fmaf(gradient.at[i], row.at[i], sums[i]);
+  GB_HD void add(const Edge& edge, Place place, float* sums) const {
+    const auto row = x.template load<N>(edge.source, place.first);
+    const auto add_with = [&](const auto& gradient) GB_INLINED {
+      const int size = place.size<N>();
+      int i = 0;
+      for (; i + kSums <= size; i += kSums) {
+        for (int k = 0; k < kSums; ++k) sums[k] = fmaf(gradient[i + k], row[i + k], sums[k]);
+      }
+      for (int k = 0; i + k < size; ++k) sums[k] = fmaf(gradient[i + k], row[i + k], sums[k]);
+    };
+    if (!peaks.values.present())
+      return add_with(out_grad.template load<N>(edge.column, place.first));
+    add_with(peaks.template gradient<N>(edge.column, place, edge.weight, row));
   }
 
   GB_HD float product(const Edge& edge, int64_t first) const {
     float sums[kSums] = {};
     const int64_t end = first + shape.per_head;
 #ifdef __CUDA_ARCH__
-    for (; shape.by_fours && first + kSums <= end; first += kSums) {
-      add<4>(edge, first, sums);
-      add<4>(edge, first + 4, sums + 4);
+    for (; shape.by_fours && first < end; first += kSums) {
+      add<4>(edge, {first}, sums);
+      if (first + 4 < end) add<4>(edge, {first + 4}, sums + 4);
     }
-#else
-    for (; first + kSums <= end; first += kSums) add<kSums>(edge, first, sums);
-#endif
     for (; first < end; first += kSums) {
+#pragma unroll
       for (int i = 0; i < kSums; ++i) {
-        if (first + i < end) add<1>(edge, first + i, sums + i);
+        if (first + i < end) add<1>(edge, {first + i}, sums + i);
       }
     }
+#else
+    for (; first < end; first += kLong)
+      add<kLong>(edge, {first, 0, static_cast<int>(smaller<int64_t>(end - first, kLong))}, sums);
+#endif
     return ((sums[0] + sums[4]) + (sums[1] + sums[5])) +
            ((sums[2] + sums[6]) + (sums[3] + sums[7]));
   }

@@ -3,9 +3,9 @@
 // merges the column's partial results in order, and finishes it.
 //
 // A reduction has kValues slices of state and these methods:
-//   start(state)                        sets the state of no edges
+//   start(state, place)                 sets the state of no edges
 //   fold(state, chunk, place, faults)   adds a chunk's edges
-//   merge(state, later)                 adds a later chunk's state
+//   merge(state, later, place)          adds a later chunk's state
 //   finish(state, chunk, place)         writes the column's result
 //   prefetch(edge, width)               tells a CPU what that edge will read, if it takes rows
 #pragma once
@@ -41,20 +41,23 @@ struct Pass {
   GB_HD void run(const Chunk& chunk, Place place, const Faults& faults) const {
     constexpr int kValues = Reduction::kValues;
     Slice<N> state[kValues];
-    reduction.start(state);
+    reduction.start(state, place);
     reduction.fold(state, chunk, place, faults);
     if (later) {
       for (int v = 0; v < kValues; ++v)
-        partials.store(chunk.begin / kChunk, v * shape.width() + place.first, state[v]);
+        partials.store(chunk.begin / kChunk, {v * shape.width() + place.first, 0, place.long_size},
+                       state[v]);
       return;
     }
     const int64_t end = chunk.whole.start + chunk.whole.size;
     GB_UNROLL_EDGES
     for (int64_t begin = chunk.end; begin < end; begin += kChunk) {
       Slice<N> partial[kValues];
-      for (int v = 0; v < kValues; ++v)
-        partial[v] = partials.template load<N>(begin / kChunk, v * shape.width() + place.first);
-      reduction.merge(state, partial);
+      for (int v = 0; v < kValues; ++v) {
+        const auto held = partials.load<N>(begin / kChunk, v * shape.width() + place.first);
+        for (int i = 0; i < place.size<N>(); ++i) partial[v].at[i] = held[i];
+      }
+      reduction.merge(state, partial, place);
     }
     reduction.finish(state, chunk, place);
   }

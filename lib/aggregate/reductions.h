@@ -33,7 +33,7 @@ struct Neighbours {
   }
 
   template <class Element>
-  void prefetch(int64_t edge, const Table<Element>& rows, int64_t width) const {
+  GB_INLINED void prefetch(int64_t edge, const Table<Element>& rows, int64_t width) const {
     if (const int64_t source = indices[edge]; in_range(source, num_src))
       prefetch_row(reinterpret_cast<char*>(rows.row(source)), width * sizeof(Element) + 63);
   }
@@ -44,13 +44,13 @@ struct Summed {
   static constexpr int kValues = 1;
 
   template <int N>
-  static GB_HD void start(Slice<N>* sum) {
-    *sum = Slice<N>::all(0);
+  static GB_HD void start(Slice<N>* sum, Place place) {
+    place.fill(*sum, 0);
   }
 
   template <int N>
-  static GB_HD void merge(Slice<N>* sum, const Slice<N>* later) {
-    for (int i = 0; i < N; ++i) sum->at[i] += later->at[i];
+  static GB_HD void merge(Slice<N>* sum, const Slice<N>* later, Place place) {
+    for (int i = 0; i < place.size<N>(); ++i) sum->at[i] += later->at[i];
   }
 };
 
@@ -61,22 +61,24 @@ struct Sum : Summed {
   Table<Element> out;
   bool mean;
 
-  void prefetch(int64_t edge, int64_t width) const { neighbours.prefetch(edge, x, width); }
+  GB_INLINED void prefetch(int64_t edge, int64_t width) const {
+    neighbours.prefetch(edge, x, width);
+  }
 
   template <int N, class Faults>
   GB_HD void fold(Slice<N>* sum, const Chunk& chunk, Place place, const Faults& faults) const {
     neighbours.walk(chunk, place, faults, [&](int64_t source, float weight) GB_INLINED {
-      const Slice<N> row = x.template load<N>(source, place.first);
-      for (int i = 0; i < N; ++i) sum->at[i] = fmaf(weight, row.at[i], sum->at[i]);
+      const auto row = x.template load<N>(source, place.first);
+      for (int i = 0; i < place.size<N>(); ++i) sum->at[i] = fmaf(weight, row[i], sum->at[i]);
     });
   }
 
   template <int N>
   GB_HD void finish(Slice<N>* sum, const Chunk& chunk, Place place) const {
     if (mean && chunk.whole.size > 1) {
-      for (int i = 0; i < N; ++i) sum->at[i] /= static_cast<float>(chunk.whole.size);
+      for (int i = 0; i < place.size<N>(); ++i) sum->at[i] /= static_cast<float>(chunk.whole.size);
     }
-    out.store(chunk.column, place.first, *sum);
+    out.store(chunk.column, place, *sum);
   }
 };
 
@@ -87,12 +89,15 @@ struct Peaks {
   Table<float> shares;
 
   // As in PyTorch, a maximum of NaN makes NaN of every edge's gradient.
-  template <int N>
-  GB_HD Slice<N> gradient(int64_t column, int64_t first, float weight, const Slice<N>& row) const {
-    const Slice<N> peak = values.load<N>(column, first);
-    Slice<N> share = shares.load<N>(column, first);
-    for (int i = 0; i < N; ++i) share.at[i] *= weight * row.at[i] == peak.at[i] ? 1.0F : 0.0F;
-    return share;
+  template <int N, class Row>
+  GB_HD Slice<N> gradient(int64_t column, Place place, float weight, const Row& row) const {
+    const auto peak = values.load<N>(column, place.first);
+    const auto share = shares.load<N>(column, place.first);
+    Slice<N> reached;
+    for (int i = 0; i < place.size<N>(); ++i)
+      reached.at[i] = weight * row[i] == peak[i] ? 1.0F : 0.0F;
+    for (int i = 0; i < place.size<N>(); ++i) reached.at[i] *= share[i];
+    return reached;
   }
 };
 
@@ -107,45 +112,47 @@ struct Maximum {
   Table<Element> out_grad;
   Peaks peaks;
 
-  void prefetch(int64_t edge, int64_t width) const { neighbours.prefetch(edge, x, width); }
-
-  template <int N>
-  static GB_HD void start(Slice<N>* state) {
-    state[0] = Slice<N>::all(-kInfinity);
-    state[1] = Slice<N>::all(0);
+  GB_INLINED void prefetch(int64_t edge, int64_t width) const {
+    neighbours.prefetch(edge, x, width);
   }
 
   template <int N>
-  static GB_HD void merge(Slice<N>* state, const Slice<N>* later) {
-    for (int i = 0; i < N; ++i) {
-      const float held = state[0].at[i];
-      const float offered = later[0].at[i];
-      const float kept_ties = offered > held ? 0.0F : state[1].at[i];
-      const float new_ties = offered >= held ? later[1].at[i] : 0.0F;
-      state[1].at[i] = kept_ties + new_ties;
-      const float greater = offered > held ? offered : held;
-      state[0].at[i] = is_nan(offered) ? offered : greater;
-    }
+  static GB_HD void start(Slice<N>* state, Place place) {
+    place.fill(state[0], -kInfinity);
+    place.fill(state[1], 0);
+  }
+
+  static GB_HD void offer(float& held, float& ties, float offered, float offered_ties) {
+    ties = choose(offered > held, 0.0F, ties) + choose(offered >= held, offered_ties, 0.0F);
+    held = choose(is_nan(offered), offered, choose(offered > held, offered, held));
+  }
+
+  template <int N>
+  static GB_HD void merge(Slice<N>* state, const Slice<N>* later, Place place) {
+    for (int i = 0; i < place.size<N>(); ++i)
+      offer(state[0].at[i], state[1].at[i], later[0][i], later[1][i]);
   }
 
   template <int N, class Faults>
   GB_HD void fold(Slice<N>* state, const Chunk& chunk, Place place, const Faults& faults) const {
     neighbours.walk(chunk, place, faults, [&](int64_t source, float weight) GB_INLINED {
-      Slice<N> edge[kValues] = {x.template load<N>(source, place.first), Slice<N>::all(1)};
-      for (int i = 0; i < N; ++i) edge[0].at[i] *= weight;
-      merge(state, edge);
+      const auto row = x.template load<N>(source, place.first);
+      for (int i = 0; i < place.size<N>(); ++i)
+        offer(state[0].at[i], state[1].at[i], weight * row[i], 1);
     });
   }
 
   template <int N>
   GB_HD void finish(Slice<N>* state, const Chunk& chunk, Place place) const {
-    if (chunk.whole.size == 0) state[0] = Slice<N>::all(0);
-    if (out.present()) return out.store(chunk.column, place.first, state[0]);
-    Slice<N> share = out_grad.template load<N>(chunk.column, place.first);
-    for (int i = 0; i < N; ++i)
-      share.at[i] = is_nan(state[0].at[i]) ? kNaN : share.at[i] / state[1].at[i];
-    peaks.values.store(chunk.column, place.first, state[0]);
-    peaks.shares.store(chunk.column, place.first, share);
+    if (chunk.whole.size == 0) place.fill(state[0], 0);
+    if (out.present()) return out.store(chunk.column, place, state[0]);
+    const auto gradient = out_grad.template load<N>(chunk.column, place.first);
+    Slice<N> share;
+    for (int i = 0; i < place.size<N>(); ++i)
+      share.at[i] = choose(is_nan(state[0][i]), kNaN, state[1][i]);
+    for (int i = 0; i < place.size<N>(); ++i) share.at[i] = gradient[i] / share[i];
+    peaks.values.store(chunk.column, place, state[0]);
+    peaks.shares.store(chunk.column, place, share);
   }
 };
 
@@ -157,23 +164,24 @@ struct MaximumGradient : Summed {
   Peaks peaks;
   Table<Element> x_grad;
 
-  void prefetch(int64_t edge, int64_t width) const {
-    for (const Table<float>& rows : {peaks.values, peaks.shares})
-      neighbours.prefetch(edge, rows, width);
+  GB_INLINED void prefetch(int64_t edge, int64_t width) const {
+    neighbours.prefetch(edge, peaks.values, width);
+    neighbours.prefetch(edge, peaks.shares, width);
   }
 
   template <int N, class Faults>
   GB_HD void fold(Slice<N>* sum, const Chunk& chunk, Place place, const Faults& faults) const {
-    const Slice<N> own = x.template load<N>(chunk.column, place.first);
+    const auto own = x.template load<N>(chunk.column, place.first);
     neighbours.walk(chunk, place, faults, [&](int64_t column, float weight) GB_INLINED {
-      const Slice<N> gradient = peaks.gradient(column, place.first, weight, own);
-      for (int i = 0; i < N; ++i) sum->at[i] = fmaf(weight, gradient.at[i], sum->at[i]);
+      const Slice<N> gradient = peaks.template gradient<N>(column, place, weight, own);
+      for (int i = 0; i < place.size<N>(); ++i)
+        sum->at[i] = fmaf(weight, gradient.at[i], sum->at[i]);
     });
   }
 
   template <int N>
   GB_HD void finish(Slice<N>* sum, const Chunk& chunk, Place place) const {
-    x_grad.store(chunk.column, place.first, *sum);
+    x_grad.store(chunk.column, place, *sum);
   }
 };
 

@@ -30,12 +30,10 @@ void visit_edges(const Backend& backend, const Csc& graph, int64_t lanes, const 
   for_each(backend, step.items(), step, usual_chunk(graph));
 }
 
-// A CPU thread takes whole rows, in slices that fill its vectors. A head's last slice may overlap
-// the one before, and then writes the same values again.
+// A CPU thread takes whole rows, and prefetches those of the edges ahead.
 template <class Reduction>
 GB_HD void reduce_rows(const Pass<Reduction>& pass, int64_t begin, int64_t end) {
   constexpr int64_t kEdgesAhead = 16;
-  constexpr int kWide = 32 / Reduction::kValues;
   const auto [heads, per_head, _] = pass.shape;
   int64_t prefetched = 0;
   for (int64_t unit = begin; unit < end; ++unit) {
@@ -45,12 +43,10 @@ GB_HD void reduce_rows(const Pass<Reduction>& pass, int64_t begin, int64_t end) 
     for (prefetched = larger(prefetched, chunk.begin); prefetched < ahead; ++prefetched)
       pass.reduction.prefetch(prefetched, heads * per_head);
     for (int64_t head = 0; head < heads; ++head) {
-      const int64_t stop = (head + 1) * per_head;
-      int64_t first = head * per_head;
-      for (; first + kWide <= stop; first += kWide)
-        pass.template run<kWide>(chunk, {first, head}, ThrowFaults{});
-      for (; first < stop; first += 8)
-        pass.template run<8>(chunk, {smaller(first, stop - 8), head}, ThrowFaults{});
+      for (int64_t done = 0; done < per_head; done += kLong) {
+        const auto size = static_cast<int>(smaller<int64_t>(per_head - done, kLong));
+        pass.template run<kLong>(chunk, {head * per_head + done, head, size}, ThrowFaults{});
+      }
     }
   }
 }

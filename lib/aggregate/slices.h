@@ -1,5 +1,5 @@
-// Runs of N neighbouring values of a row, as floats. A GPU thread holds four and a CPU up to 32,
-// and since no value meets its neighbours, the results are the same.
+// Runs of neighbouring values of a row, as floats. A GPU thread holds four, and a CPU as much of a
+// head as it can. No value meets its neighbours, so the results are the same.
 #pragma once
 
 #include <cmath>
@@ -9,21 +9,32 @@
 
 namespace gb::aggregate {
 
+// The room in a CPU's slice, whose size is known only at run time. Compilers vectorise loops of
+// such a size more surely than short ones.
+constexpr int kLong = 256;
+
 template <int N>
 struct Slice {
   float at[N];
 
-  static GB_HD Slice all(float value) {
-    Slice slice;
-    for (int i = 0; i < N; ++i) slice.at[i] = value;
-    return slice;
-  }
+  GB_HD float operator[](int i) const { return at[i]; }
 };
 
 // Where a slice lies in its row. It never spans two heads.
 struct Place {
   int64_t first;
-  int64_t head;
+  int64_t head = 0;
+  int long_size = 0;
+
+  template <int N>
+  GB_HD int size() const {
+    return N == kLong ? long_size : N;
+  }
+
+  template <int N>
+  GB_HD void fill(Slice<N>& slice, float value) const {
+    for (int i = 0; i < size<N>(); ++i) slice.at[i] = value;
+  }
 };
 
 // A GPU moves a slice in one access, so there it must be aligned to its size.
@@ -38,28 +49,25 @@ struct Table {
   GB_HD bool present() const { return data != nullptr; }
   GB_HD Element* row(int64_t i) const { return reinterpret_cast<Element*>(data + i * stride); }
 
+  // A GPU reads the slice now. A CPU reads each value where it is used, which spares it a copy.
   template <int N>
-  GB_HD Slice<N> load(int64_t i, int64_t first) const {
-    Slice<N> slice;
+  GB_HD auto load(int64_t i, int64_t first) const {
 #ifdef __CUDA_ARCH__
-    const Packed<N> packed = *reinterpret_cast<const Packed<N>*>(row(i) + first);
-    const Element* from = packed.at;
+    return *reinterpret_cast<const Packed<N>*>(row(i) + first);
 #else
-    const Element* from = row(i) + first;
+    return InPlace{row(i) + first};
 #endif
-    for (int k = 0; k < N; ++k) slice.at[k] = widen(from[k]);
-    return slice;
   }
 
   template <int N>
-  GB_HD void store(int64_t i, int64_t first, const Slice<N>& slice) const {
+  GB_HD void store(int64_t i, Place place, const Slice<N>& slice) const {
 #ifdef __CUDA_ARCH__
     Packed<N> packed;
-    for (int k = 0; k < N; ++k) narrow(slice.at[k], packed.at[k]);
-    *reinterpret_cast<Packed<N>*>(row(i) + first) = packed;
+    for (int k = 0; k < place.size<N>(); ++k) narrow(slice.at[k], packed.at[k]);
+    *reinterpret_cast<Packed<N>*>(row(i) + place.first) = packed;
 #else
-    Element* to = row(i) + first;
-    for (int k = 0; k < N; ++k) narrow(slice.at[k], to[k]);
+    Element* to = row(i) + place.first;
+    for (int k = 0; k < place.size<N>(); ++k) narrow(slice.at[k], to[k]);
 #endif
   }
 
@@ -67,6 +75,14 @@ struct Table {
   template <int N>
   struct alignas(N * sizeof(Element)) Packed {
     Element at[N];
+
+    GB_HD float operator[](int i) const { return widen(at[i]); }
+  };
+
+  struct InPlace {
+    const Element* at;
+
+    GB_HD float operator[](int i) const { return widen(at[i]); }
   };
 };
 

@@ -33,7 +33,7 @@ struct SoftmaxTotal {
     return exp_of_negative(score - (top == -kInfinity ? 0.0F : top));
   }
 
-  static GB_HD void start(Slice<1>* state) {
+  static GB_HD void start(Slice<1>* state, Place /*place*/) {
     state[0] = {-kInfinity};
     state[1] = {0};
   }
@@ -46,7 +46,7 @@ struct SoftmaxTotal {
       state[1].at[0] += below(scores.row(e)[place.head], top);
   }
 
-  static GB_HD void merge(Slice<1>* state, const Slice<1>* later) {
+  static GB_HD void merge(Slice<1>* state, const Slice<1>* later, Place /*place*/) {
     const float top = larger(state[0].at[0], later[0].at[0]);
     const float earlier = state[1].at[0] * below(state[0].at[0], top);
     state[1] = {fmaf(later[1].at[0], below(later[0].at[0], top), earlier)};
@@ -54,8 +54,8 @@ struct SoftmaxTotal {
   }
 
   GB_HD void finish(Slice<1>* state, const Chunk& chunk, Place place) const {
-    greatest.store(chunk.column, place.head, state[0]);
-    totals.store(chunk.column, place.head, state[1]);
+    greatest.store(chunk.column, place, state[0]);
+    totals.store(chunk.column, place, state[1]);
   }
 };
 
@@ -84,7 +84,7 @@ struct SoftmaxMean : Summed {
   }
 
   GB_HD void finish(Slice<1>* sum, const Chunk& chunk, Place place) const {
-    means.store(chunk.column, place.head, *sum);
+    means.store(chunk.column, place, *sum);
   }
 };
 

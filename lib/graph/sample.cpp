@@ -23,7 +23,8 @@ void put_all(Context& ctx, const Ids& array, int64_t count, Value value) {
                });
 }
 
-// Calls visit(i) for each i in [begin, end), and prefetch(i) that many steps before.
+// Calls visit(i) for each i in [begin, end), and prefetch(i) that many steps before. That must be
+// GB_INLINED, or GCC drops it as a call without effect.
 template <int64_t kSteps, class Prefetch, class Visit>
 void visit_prefetching(int64_t begin, int64_t end, Prefetch prefetch, Visit visit) {
   for (int64_t i = begin; i < std::min(begin + kSteps, end); ++i) prefetch(i);
@@ -202,7 +203,7 @@ class Sampler {
     const Relation relation = run.relation;
     Span* lists = lists_;
     if (hop.fanout == 0) return std::fill(lists + run.begin, lists + run.end, Span{});
-    const auto find_column = [&](int64_t i) {
+    const auto find_column = [&](int64_t i) GB_INLINED {
       __builtin_prefetch(relation.graph.indptr.address(lists[i].start = node(run, i)));
     };
     visit_prefetching<kAhead>(run.begin, run.end, find_column, [&](int64_t i) {
@@ -210,7 +211,7 @@ class Sampler {
     });
     if (!relation.times.present()) return;
     // A search starts in the middle, and goes on in one of the quarters.
-    const auto start_search = [&](int64_t i) {
+    const auto start_search = [&](int64_t i) GB_INLINED {
       for (const int quarters : {2, 1, 3})
         __builtin_prefetch(relation.times.address(lists[i].start + lists[i].size * quarters / 4));
     };
@@ -223,7 +224,7 @@ class Sampler {
   void fetch_sources(const Run& run, const HopPicks picks) const {
     const Csc graph = run.relation.graph;
     int64_t* edges = picks.sources;
-    const auto prefetch = [&](int64_t slot) {
+    const auto prefetch = [&](int64_t slot) GB_INLINED {
       __builtin_prefetch(graph.indices.address(edges[slot]));
       if (graph.edge_ids.present()) __builtin_prefetch(graph.edge_ids.address(edges[slot]));
     };

@@ -39,6 +39,20 @@ GB_HD uint32_t bits_of(float value) {
 
 GB_HD bool is_nan(float value) { return value != value; }  // NOLINT(misc-redundant-expression)
 
+// A choice by mask. Of `?:` a compiler may make a branch, around an operation that could trap.
+GB_HD uint32_t choose(bool first, uint32_t a, uint32_t b) {
+#ifdef __CUDA_ARCH__
+  return first ? a : b;
+#else
+  const uint32_t mask = 0 - static_cast<uint32_t>(first);
+  return (a & mask) | (b & ~mask);
+#endif
+}
+
+GB_HD float choose(bool first, float a, float b) {
+  return float_of_bits(choose(first, bits_of(a), bits_of(b)));
+}
+
 // Every element type widens to float exactly.
 template <class Element>
 GB_HD float widen(Element value) {
@@ -67,7 +81,7 @@ GB_HD float widen(Half value) {
 GB_HD void narrow(float value, float& to) { to = is_nan(value) ? kNaN : value; }
 
 GB_HD void narrow(float value, BFloat16& to) {
-  const uint32_t bits = bits_of(is_nan(value) ? kNaN : value);
+  const uint32_t bits = bits_of(choose(is_nan(value), kNaN, value));
   to.bits = static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
@@ -79,10 +93,9 @@ GB_HD void narrow(float value, Half& to) {
   const uint32_t subnormal = bits_of(float_of_bits(magnitude) + 0.5F) - bits_of(0.5F);
   const uint32_t normal =
       (smaller(magnitude, kOverflow) - (112U << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
-  const uint32_t is_subnormal = 0 - static_cast<uint32_t>(magnitude < kLeastNormal);
-  const uint32_t rounded = (subnormal & is_subnormal) | (normal & ~is_subnormal);
+  const uint32_t rounded = choose(magnitude < kLeastNormal, subnormal, normal);
   const uint32_t sign = bits_of(value) >> 16 & 0x8000;
-  to.bits = static_cast<uint16_t>(magnitude > bits_of(kInfinity) ? 0x7e00 : rounded | sign);
+  to.bits = static_cast<uint16_t>(choose(is_nan(value), 0x7e00U, rounded | sign));
 }
 
 }  // namespace gb

@@ -66,7 +66,7 @@ class KeyTable {
     return values_[slot];
   }
 
-  void prefetch(uint64_t key) const {
+  GB_INLINED void prefetch(uint64_t key) const {
     if (keys_ != nullptr) __builtin_prefetch(keys_ + first_slot(key), 1);
     __builtin_prefetch(values_ + first_slot(key), 1);
   }
