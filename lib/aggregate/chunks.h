@@ -70,10 +70,10 @@ struct VisitEdges {
     const int64_t begin = tile * kChunk;
     const int64_t end = smaller(begin + kChunk, graph.num_edges);
     const int64_t first_inside = graph.indptr[0];
-    const int64_t last_inside = graph.indptr[graph.num_dst] - 1;
-    if (first_inside <= begin && end - 1 <= last_inside) return;
+    const int64_t first_behind = graph.indptr[graph.num_dst];
+    if (first_inside <= begin && end <= first_behind) return;
     for (int64_t e = begin; e < end; ++e) {
-      if (e < first_inside || e > last_inside) edge.outside(e, lane);
+      if (e < first_inside || e >= first_behind) edge.outside(e, lane);
     }
   }
 };

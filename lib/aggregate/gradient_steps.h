@@ -6,7 +6,7 @@
 namespace gb::aggregate {
 
 // Notes each edge's column, and its source as a label to sort by. An edge outside all columns gets
-// one past the last of each.
+// one past the last of each, and a bad id one past the last source.
 struct LabelEdge {
   Csc graph;
   int32_t* columns;
@@ -15,9 +15,9 @@ struct LabelEdge {
   template <class Faults>
   GB_HD void inside(int64_t column, int64_t e, int64_t /*lane*/, const Faults& faults) const {
     const int64_t source = graph.indices[e];
-    if (!graph.check_neighbour(e, source, faults)) return outside(e, 0);
+    const bool valid = graph.check_neighbour(e, source, faults);
     columns[e] = static_cast<int32_t>(column);
-    sources[e] = static_cast<uint32_t>(source);
+    sources[e] = static_cast<uint32_t>(valid ? source : graph.num_src);
   }
 
   GB_HD void outside(int64_t e, int64_t /*lane*/) const {
@@ -117,10 +117,13 @@ struct WeightGradient {
     const int64_t e = item / shape.heads;
     const int64_t head = item - e * shape.heads;
     const Edge edge{graph.indices[e], columns[e], weights.of(e, head)};
-    const bool counts =
-        in_range(edge.column, graph.num_dst) && in_range(edge.source, graph.num_src);
-    narrow(counts ? product(edge, head * shape.per_head) / divisor(graph, edge.column, mean) : 0.0F,
-           weights_grad.row(e)[head]);
+    float gradient = 0;
+    if (in_range(edge.column, graph.num_dst)) {
+      gradient = in_range(edge.source, graph.num_src)
+                     ? product(edge, head * shape.per_head) / divisor(graph, edge.column, mean)
+                     : kNaN;
+    }
+    narrow(gradient, weights_grad.row(e)[head]);
   }
 };
 

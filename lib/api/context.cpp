@@ -30,9 +30,13 @@ void gb_context_free(gb_context* ctx) { delete ctx; }
 
 gb_status gb_context_set_stream(gb_context* ctx, void* stream) {
   return guard([&] {
-    const Call call(ctx);
-    require(call.on_gpu() || stream == nullptr, "a CPU context takes no stream");
-    if (call.on_gpu()) call.context().gpu().set_stream(stream);
+    // A Call would order the old stream after pending work, and that stream may be gone.
+    Context& context = deref(ctx, "ctx");
+    const cuda::DeviceScope scope(context.device());
+    context.begin_call();  // fails within another call
+    context.end_call(true);
+    require(context.on_gpu() || stream == nullptr, "a CPU context takes no stream");
+    if (context.on_gpu()) context.gpu().set_stream(stream);
   });
 }
 

@@ -49,6 +49,9 @@ void* Arena::borrow(int64_t bytes) const {
     fail(GB_ERR_MEMORY, "a captured call needs scratch memory: set a capture allocator");
   void* data = lender_->take(lender_->data, bytes);
   if (data == nullptr) fail(GB_ERR_MEMORY, "the capture allocator has no ", bytes, " bytes");
+  // A misaligned access would spoil the GPU for the whole process.
+  require(reinterpret_cast<uintptr_t>(data) % 256 == 0,
+          "the capture allocator's memory is not aligned to 256 bytes");
   return data;
 }
 

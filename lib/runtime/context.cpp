@@ -34,7 +34,6 @@ void Context::set_scratch_limit(int64_t bytes) {
 }
 
 void Context::begin_call() {
-  if (gpu_ && !in_call_) gpu_->follow_pending_work();
   require(!in_call_.exchange(true, std::memory_order_acquire),
           "the context is in another call: give each thread and callback a context of its own");
   if (gpu_) gpu_->begin_call(false);
@@ -75,6 +74,12 @@ gb_context_stats Context::stats() const {
 CallScope::CallScope(Context& ctx)
     : ctx_(ctx), device_scope_(ctx.device()), interrupt_scope_(ctx.interrupt()) {
   ctx.begin_call();
+  try {
+    if (ctx.on_gpu()) ctx.gpu().follow_pending_work();
+  } catch (...) {
+    ctx.end_call(false);
+    throw;
+  }
 }
 
 // What a failed call took may be the very reason that it failed.

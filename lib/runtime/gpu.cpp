@@ -114,7 +114,8 @@ void Gpu::wait_and_report(Channel channel) {
   cuda::copy_async(stream_, on_device, &record, sizeof record);
   cuda::fill_async(stream_, on_device, 0xff, sizeof record);
   cuda::wait_for_stream(stream_);
-  throw_fault(decode(record));
+  // A replay on another stream may raise the flag again just as its record is taken.
+  if (record.words[0] != FaultRecord::kEmpty) throw_fault(decode(record));
 }
 
 void Gpu::wait_quietly() noexcept {
