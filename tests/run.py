@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
 NO_SUCH_TEST = 3  # kNoSuchTest in support/fixture.h
-VECTORISED = ("knn", "knn_bounds", "subgraph")
+VECTORISED = ("aggregate", "knn", "knn_bounds", "subgraph")
 CRATES = ("bindings/rust", "tests/release/0.1/rust")
 
 

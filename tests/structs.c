@@ -200,6 +200,52 @@ static void a_loader_keeps_nothing_of_its_groups(Fixture* f) {
   gb_loader_free(loader);
 }
 
+static void a_loader_from_before_padding_does_not_pad(Fixture* f) {
+  const gb_loader_options options = {sizeof options, &kOneHop, .pad = 1};
+  gb_loader* loader = NULL;
+  assert_ok(gb_loader_create(f->ctx, make_graph(f, example_graph(f), GB_INT64, GB_INT32),
+                             request(f, LIST(0), GB_INT64),
+                             resized(f, &options, offsetof(gb_loader_options, pad)), &loader));
+  gb_batch* batch = NULL;
+  const gb_batch_info empty = {sizeof empty};
+  gb_batch_info* info = resized(f, &empty, offsetof(gb_batch_info, node_mask));
+  assert_ok(gb_loader_start(loader, 0, 0));
+  assert_ok(gb_loader_next(loader, -1, &batch));
+  assert_ok(gb_batch_get_info(batch, info));
+  assert_int_equal(info->nodes.rows, 3);
+  gb_batch_release(batch, NULL);
+  gb_loader_free(loader);
+}
+
+static void aggregation_takes_options_of_any_version(Fixture* f) {
+  const gb_array* indptr = request(f, LIST(0, 2), GB_INT32);
+  const gb_array* ids = request(f, LIST(1, 0), GB_INT32);
+  const gb_array x = place(f, f->backend->resident, (float[]){3, 5}, 2, 1, GB_FLOAT32);
+  const gb_array out = output(f, 1, 1, GB_FLOAT32);
+  const gb_aggregate_options max = {sizeof max, .reduce = GB_REDUCE_MAX};
+  const void* shorter = resized(f, &max, offsetof(gb_aggregate_options, reduce));
+  assert_ok(gb_aggregate(f->ctx, indptr, ids, &x, shorter, &out));
+  assert_true(*(float*)fetch(f, out, 1) == 8);
+  char* longer = resized(f, &max, sizeof max + 8);
+  assert_ok(gb_aggregate(f->ctx, indptr, ids, &x, (void*)longer, &out));
+  assert_true(*(float*)fetch(f, out, 1) == 5);
+  longer[sizeof max] = 1;
+  assert_fails(gb_aggregate(f->ctx, indptr, ids, &x, (void*)longer, &out), GB_ERR_UNSUPPORTED,
+               "later version");
+
+  const gb_group_options loops = {sizeof loops, 2, 2, .loops = 2};
+  const gb_array offsets = output(f, 3, 1, GB_INT64);
+  shorter = resized(f, &loops, offsetof(gb_group_options, loops));
+  assert_ok(gb_group_edges(f->ctx, NULL, ids, shorter, &offsets, NULL, NULL, NULL));
+  assert_ids(f, offsets, LIST(0, 1, 2));
+  longer = resized(f, &loops, sizeof loops + 8);
+  assert_ok(gb_group_edges(f->ctx, NULL, ids, (void*)longer, &offsets, NULL, NULL, NULL));
+  assert_ids(f, offsets, LIST(0, 2, 4));
+  longer[sizeof loops] = 1;
+  assert_fails(gb_group_edges(f->ctx, NULL, ids, (void*)longer, &offsets, NULL, NULL, NULL),
+               GB_ERR_UNSUPPORTED, "later version");
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(outputs_of_any_version_are_filled),
@@ -208,6 +254,8 @@ int main(void) {
       TEST(structs_from_before_types_and_times_still_work),
       TEST(arrays_of_longer_typed_structs_are_stepped_through),
       TEST(a_loader_keeps_nothing_of_its_groups),
+      TEST(a_loader_from_before_padding_does_not_pad),
+      TEST(aggregation_takes_options_of_any_version),
   };
   return run_on_backends(tests, COUNT(tests));
 }

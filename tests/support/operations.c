@@ -162,6 +162,37 @@ static gb_status gather(World* w, gb_context* ctx) {
   return gb_gather(ctx, &w->table, &w->ids, rows_result(w));
 }
 
+static gb_status aggregate(World* w, gb_context* ctx) {
+  const gb_aggregate_options options = {sizeof options, w->weights, GB_REDUCE_MEAN};
+  return gb_aggregate(ctx, &w->indptr, &w->indices, &w->table, &options,
+                      new_result(w, kNodes, kDims, GB_FLOAT32));
+}
+
+static gb_array* scores_result(World* w) { return new_result(w, w->weights.rows, 1, GB_FLOAT32); }
+
+static gb_status aggregate_backward(World* w, gb_context* ctx) {
+  const gb_aggregate_options options = {sizeof options, w->weights, GB_REDUCE_MAX};
+  const gb_array* x_grad = new_result(w, kNodes, kDims, GB_FLOAT32);
+  return gb_aggregate_backward(ctx, &w->indptr, &w->indices, &w->table, &options, &w->table, x_grad,
+                               scores_result(w));
+}
+
+static gb_status edge_softmax(World* w, gb_context* ctx) {
+  return gb_edge_softmax(ctx, &w->indptr, &w->weights, scores_result(w));
+}
+
+static gb_status edge_softmax_backward(World* w, gb_context* ctx) {
+  return gb_edge_softmax_backward(ctx, &w->indptr, &w->weights, &w->weights, scores_result(w));
+}
+
+static gb_status group_edges(World* w, gb_context* ctx) {
+  const gb_group_options options = {sizeof options, kNodes, kNodes, .loops = kIds};
+  const gb_array* indptr = ids_result(w, kNodes + 1);
+  const gb_array* sources = ids_result(w, kIds + options.loops);
+  return gb_group_edges(ctx, &w->ids, &w->other_ids, &options, indptr, sources, NULL,
+                        ids_result(w, sources->rows));
+}
+
 static gb_status read_rows(World* w, gb_context* ctx) {
   return gb_store_read(ctx, w->store, &w->ids, rows_result(w));
 }
@@ -348,6 +379,16 @@ static gb_status load_timed_pairs(World* w, gb_context* ctx) {
   return run_epoch(w, ctx, w->typed_and_timed, options);
 }
 
+static gb_status load_padded(World* w, gb_context* ctx) {
+  /* Too small, so that they grow. Trial samples would only repeat the sampler's allocations. */
+  const int64_t shapes[] = {1, 1};
+  const gb_loader_options options = {.times = w->other_ids,
+                                     .pad = 1,
+                                     .padded_nodes_per_hop = shapes,
+                                     .padded_edges_per_hop = shapes};
+  return run_epoch(w, ctx, w->timed, options);
+}
+
 #define OPERATION(function, ...) \
   { #function, function, __VA_ARGS__ }
 
@@ -369,6 +410,11 @@ const Operation kOperations[] = {
     OPERATION(relabel, 1),
     OPERATION(negative_sample, 1),
     OPERATION(gather, 1),
+    OPERATION(aggregate, 1),
+    OPERATION(aggregate_backward, 1),
+    OPERATION(edge_softmax, 1),
+    OPERATION(edge_softmax_backward, 1),
+    OPERATION(group_edges, 1),
     OPERATION(read_rows, 1),
     OPERATION(read_cached, 1),
     OPERATION(preload, 0),
@@ -389,5 +435,6 @@ const Operation kOperations[] = {
     OPERATION(load_pairs, 0),
     OPERATION(load_typed_nodes, 0),
     OPERATION(load_timed_pairs, 0),
+    OPERATION(load_padded, 0),
 };
 const int kOperationCount = COUNT(kOperations);
