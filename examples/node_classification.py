@@ -5,6 +5,7 @@
 
 The dataset needs the features x and y, and the splits train, valid (or val) and test. The score is
 accuracy, or ROC AUC if there are two classes. --loader pyg runs PyG's own loader, for comparison.
+On a GPU without torchrun, batches are padded and the training step replays as a CUDA graph.
 """
 
 import statistics
@@ -15,11 +16,16 @@ import torch_geometric
 
 import gbcore as gb
 from gbcore.pyg import NeighborLoader
+from gbcore.torch import CapturedStep
 from training import graph_sage, opened, parser, roc_auc, say, this_rank, world_size
 
 FANOUTS = [10, 10]
 SCORING_FANOUTS = [25, 25]
 BATCH_SIZE = 256
+
+
+def captures(device: Any) -> bool:
+    return device.type == "cuda" and not torch.distributed.is_initialized()
 
 
 def gbcore_loaders(dataset: gb.Dataset, splits: list[Any], device: Any, seed: int) -> list[Any]:
@@ -31,6 +37,7 @@ def gbcore_loaders(dataset: gb.Dataset, splits: list[Any], device: Any, seed: in
         batch_size=BATCH_SIZE,
         shuffle=True,
         device=device,
+        pad=captures(device),
         seed=seed,
         world_size=world_size(),
     )
@@ -54,7 +61,12 @@ def pyg_loaders(dataset: gb.Dataset, splits: list[Any], device: Any, seed: int) 
 def predict(model: Any, batch: Any, device: Any) -> tuple[Any, Any]:
     batch = batch.to(device)
     x = torch.nn.functional.normalize(batch.x.float())
-    logits = model(x, batch.edge_index)[: batch.batch_size]
+    logits = model(
+        x,
+        batch.edge_index,
+        num_sampled_nodes_per_hop=batch.num_sampled_nodes,
+        num_sampled_edges_per_hop=batch.num_sampled_edges,
+    )[: batch.batch_size]
     return logits, batch.y[: batch.batch_size].view(-1).long()
 
 
@@ -71,14 +83,21 @@ def score(model: Any, loader: Any, device: Any) -> float:
 
 def run(model: Any, loaders: list[Any], device: Any, epochs: int) -> float:
     train, valid, test = loaders
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
+    optimiser = torch.optim.Adam(
+        model.parameters(), lr=0.01, weight_decay=5e-4, capturable=captures(device)
+    )
+
+    def train_on(batch: Any) -> None:
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(*predict(model, batch, device)).backward()
+        optimiser.step()
+
+    step = CapturedStep(train_on) if captures(device) else train_on
     best_valid, best_test = -1.0, 0.0
     for _ in range(epochs):
         model.train()
         for batch in train:
-            optimiser.zero_grad()
-            torch.nn.functional.cross_entropy(*predict(model, batch, device)).backward()
-            optimiser.step()
+            step(batch)
         if (found := score(model, valid, device)) > best_valid:
             best_valid, best_test = found, score(model, test, device)
     return best_test

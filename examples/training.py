@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 import torch.distributed as dist
-from torch_geometric.nn import GraphSAGE
 
 import gbcore as gb
+from gbcore.pyg import GraphSAGE
 
 
 def parser(description: str | None, epochs: int) -> argparse.ArgumentParser:

@@ -82,6 +82,9 @@ struct WeightGradient {
       const int size = place.size<N>();
       int i = 0;
       for (; i + kSums <= size; i += kSums) {
+#ifndef __CUDACC__
+#pragma GCC unroll 1  // Unrolled, it is not seen as one vector.
+#endif
         for (int k = 0; k < kSums; ++k) sums[k] = fmaf(gradient[i + k], row[i + k], sums[k]);
       }
       for (int k = 0; i + k < size; ++k) sums[k] = fmaf(gradient[i + k], row[i + k], sums[k]);
