@@ -20,6 +20,7 @@ import gbcore.pyg as ours  # noqa: E402
 from gbcore._sorted_edges import is_marked_sorted  # noqa: E402
 from gbcore.torch import CapturedStep  # noqa: E402
 from graphs import attributed_graph, typed_graph  # noqa: E402
+from test_install import code_blocks  # noqa: E402
 from test_torch import device  # noqa: E402, F401
 
 # ruff: noqa: F811
@@ -342,3 +343,17 @@ def test_a_captured_step_trains_as_a_plain_one_while_the_loader_runs(name):
         results.append([[step(batch) for _ in range(2) for batch in loader], model.state_dict()])
         assert wrap is not CapturedStep or step.replays == 2 * 12 - 3  # The 13th batch is short.
     assert_close(*results)
+
+
+def test_a_maximum_of_zero_passes_on_its_whole_gradient():
+    x, conv = torch.zeros(2, 1, requires_grad=True), ours.SAGEConv(1, 1, "max", root_weight=False)
+    conv(x, torch.tensor([[0], [1]])).sum().backward()
+    assert x.grad[0].item() == conv.lin_l.weight.item()
+
+
+def test_the_page_on_models_runs():
+    names = {}
+    for block in code_blocks("docs/models.md", "python"):
+        exec(block, names)
+    assert (len(names["losses"]), names["logits"].shape) == (20, (5000, 4))
+    assert names["train"].replays == (16 if names["device"] == "cuda" else 0)
