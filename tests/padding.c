@@ -90,7 +90,7 @@ static gb_loader* start_loader(Fixture* f, Setup s, int pad) {
 }
 
 static List all_of(Fixture* f, gb_array array) {
-  return array.dtype == GB_DTYPE_NONE ? EMPTY_LIST : fetch_ids(f, array, array.rows);
+  return array.dtype == GB_DTYPE_NONE ? new_list(f, 0) : fetch_ids(f, array, array.rows);
 }
 
 /* A batch on the host. `edge_counts` has one entry for each hop, or one in all if it is induced. */
@@ -104,28 +104,28 @@ typedef struct {
 static int node_segments(const Setup* s) { return s->sampling.num_hops + 1; }
 static int edge_segments(const Setup* s) { return s->options.induced ? 1 : s->sampling.num_hops; }
 
-/* Returns whether there was one. It is held until the test ends. */
-static int next_batch(Fixture* f, const Setup* s, gb_loader* loader, Batch* b) {
+static const uint8_t* mask_of(Fixture* f, gb_array mask) {
+  return mask.dtype == GB_DTYPE_NONE ? temporary(f, 0) : fetch(f, mask, mask.rows);
+}
+
+/* Held until the test ends. */
+static Batch next_batch(Fixture* f, const Setup* s, gb_loader* loader) {
   gb_batch* batch = NULL;
-  assert_ok(gb_loader_next(loader, -1, &batch));
-  if (batch == NULL) return 0;
-  defer(f, release, batch);
   gb_batch_info info = {sizeof info};
+  assert_ok(gb_loader_next(loader, -1, &batch));
+  defer(f, release, batch);
   assert_ok(gb_batch_get_info(batch, &info));
   const int64_t* edge_counts = s->options.induced ? info.edges_per_relation : info.edges_per_hop;
-  *b = (Batch){info,
-               {(int64_t*)info.nodes_per_hop, s->host.num_types * node_segments(s)},
-               {(int64_t*)edge_counts, s->host.num_relations * edge_segments(s)},
-               all_of(f, info.nodes),
-               all_of(f, info.trees),
-               all_of(f, info.edges),
-               all_of(f, info.edge_ids),
-               all_of(f, info.indptr)};
-  if (info.node_mask.dtype == GB_DTYPE_NONE) return 1;
-  assert_true(info.node_mask.dtype == GB_BOOL && info.edge_mask.dtype == GB_BOOL);
-  b->node_mask = fetch(f, info.node_mask, b->nodes.count);
-  b->edge_mask = fetch(f, info.edge_mask, b->edge_ids.count);
-  return 1;
+  return (Batch){info,
+                 {(int64_t*)info.nodes_per_hop, s->host.num_types * node_segments(s)},
+                 {(int64_t*)edge_counts, s->host.num_relations * edge_segments(s)},
+                 all_of(f, info.nodes),
+                 all_of(f, info.trees),
+                 all_of(f, info.edges),
+                 all_of(f, info.edge_ids),
+                 all_of(f, info.indptr),
+                 mask_of(f, info.node_mask),
+                 mask_of(f, info.edge_mask)};
 }
 
 static int64_t sum_before(List counts, int64_t end) {
@@ -199,7 +199,9 @@ static void assert_same_lists(List got, List wanted) {
 }
 
 static void assert_same_sample(Fixture* f, const Setup* s, const Batch* real, const Batch* b) {
-  assert_null(real->node_mask);
+  assert_int_equal(real->info.node_mask.dtype, GB_DTYPE_NONE);
+  assert_true(b->info.node_mask.dtype == GB_BOOL && b->info.node_mask.rows == b->nodes.count);
+  assert_true(b->info.edge_mask.dtype == GB_BOOL && b->info.edge_mask.rows == b->edge_ids.count);
   assert_int_equal(b->info.nodes.dtype, real->info.nodes.dtype);
   assert_int_equal(b->edges.count, 2 * b->edge_ids.count);
   const List nodes = origins_of(f, real->node_counts, b->node_counts, b->node_mask, b->nodes.count);
@@ -245,26 +247,26 @@ typedef struct {
   int growths; /* after the first batch */
 } Epoch;
 
+/* Shapes never shrink. */
+static int grew(List before, List after) {
+  for (int64_t i = 0; i < before.count; ++i) assert_true(after.at[i] >= before.at[i]);
+  return sum_before(after, after.count) > sum_before(before, before.count);
+}
+
 static Epoch assert_padded_epoch(Fixture* f, Setup s) {
   gb_loader *plain = start_loader(f, s, 0), *padded = start_loader(f, s, 1);
-  Epoch epoch = {0};
-  Batch real = {0}, b = {0};
-  while (next_batch(f, &s, plain, &real)) {
-    assert_true(next_batch(f, &s, padded, &b));
-    assert_same_sample(f, &s, &real, &b);
-    int grew = 0;
-    for (int64_t i = 0; i < epoch.last.node_counts.count; ++i) {
-      assert_true(b.node_counts.at[i] >= epoch.last.node_counts.at[i]);
-      grew |= b.node_counts.at[i] > epoch.last.node_counts.at[i];
-    }
-    for (int64_t i = 0; i < epoch.last.edge_counts.count; ++i) {
-      assert_true(b.edge_counts.at[i] >= epoch.last.edge_counts.at[i]);
-      grew |= b.edge_counts.at[i] > epoch.last.edge_counts.at[i];
-    }
-    epoch = (Epoch){b, epoch.growths + grew};
+  gb_loader_stats stats = {sizeof stats};
+  assert_ok(gb_loader_get_stats(padded, &stats));
+  assert_true(stats.batches_per_epoch > 1);
+  for (Epoch epoch = {next_batch(f, &s, padded)};;) {
+    const Batch real = next_batch(f, &s, plain);
+    assert_same_sample(f, &s, &real, &epoch.last);
+    if (real.info.number + 1 == stats.batches_per_epoch) return epoch;
+    const Batch next = next_batch(f, &s, padded);
+    epoch.growths += grew(epoch.last.node_counts, next.node_counts) |
+                     grew(epoch.last.edge_counts, next.edge_counts);
+    epoch.last = next;
   }
-  assert_true(epoch.last.info.number > 0 && !next_batch(f, &s, padded, &b));
-  return epoch;
 }
 
 static void assert_each_layout_has_one_shape(Fixture* f, Setup given) {
@@ -307,6 +309,12 @@ static void a_graph_without_edges_gets_none(Fixture* f) {
   assert_int_equal(assert_padded_epoch(f, s).last.edge_ids.count, 0);
 }
 
+static void seeds_are_padded_also_without_hops(Fixture* f) {
+  Setup s = random_setup(f, GB_INT64);
+  s.sampling.num_hops = 0;
+  assert_each_layout_has_one_shape(f, s);
+}
+
 static Setup example_setup(Fixture* f, List seeds, List nodes_per_hop, List edges_per_hop) {
   Setup s = plain_setup(f, example_graph(f), seeds, GB_INT32);
   s.options.batch_size = 1;
@@ -323,8 +331,7 @@ static void given_shapes_are_copied_and_kept_while_they_fit(Fixture* f) {
   assert_ok(try_loader(f, &s, &loader));
   memset((void*)s.options.padded_nodes_per_hop, 0xff, 24);
   assert_ok(gb_loader_start(loader, 0, 1));
-  Batch b = {0};
-  assert_true(next_batch(f, &s, loader, &b));
+  const Batch b = next_batch(f, &s, loader);
   assert_same_lists(b.nodes, LIST(0, 0, 3, 1, 0, 0, 4, 2, 0));
   assert_same_lists(b.edges, LIST(2, 3, 4, 5, 6, 0, 7, 0, 0, 1, 1, 2, 3, 3));
   assert_same_lists(b.indptr, LIST(0, 2, 4, 0, 1, 3, 3, 3));
@@ -395,6 +402,7 @@ int main(void) {
       TEST(a_timed_batch_gets_one_more_tree),
       TEST(pairs_keep_their_places),
       TEST(a_graph_without_edges_gets_none),
+      TEST(seeds_are_padded_also_without_hops),
       TEST(given_shapes_are_copied_and_kept_while_they_fit),
       TEST(a_batch_that_outgrows_a_shape_grows_only_that),
       TEST(first_shapes_are_little_larger_than_batches),
