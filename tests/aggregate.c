@@ -624,6 +624,19 @@ static void a_deferred_fault_is_polled_once_and_leaves_nan(Fixture* f) {
   assert_fails(fault_of(f, group(f, &g)), GB_ERR_ARGUMENT, "dst[1] = 0");
 }
 
+/* Work that is queued behind the call may index with its outputs. */
+static void deferred_groups_hold_only_good_ids(Fixture* f) {
+  assert_ok(gb_context_set_deferred(f->ctx, 1));
+  for (gb_choice said = GB_YES; said <= GB_NO; ++said) {
+    const gb_group_options options = {0, 2, 2, 2, said};
+    const Grouping g = grouping_of(f, LIST(0, 1, 1), LIST(-1, 1, 7), options, 2, GB_INT64);
+    assert_fails(fault_of(f, group(f, &g)), GB_ERR_RANGE, "dst[0] = -1");
+    if (!defers(f)) continue;
+    assert_ids(f, *g.destinations, LIST(0, 0, 1, 1, 1));
+    assert_ids(f, *g.edge_ids, LIST(3, 0, 4, 1, 2));
+  }
+}
+
 /* All five calls, and what they added to the context's counts. */
 static gb_context_stats cost_of_a_step(Fixture* f, Arguments a, const Grouping* g) {
   const gb_array* scores = &a.options.weights;
@@ -694,6 +707,7 @@ int main(void) {
       TEST(grouping_needs_only_the_destinations),
       TEST(grouping_refuses_bad_arguments),
       TEST(a_deferred_fault_is_polled_once_and_leaves_nan),
+      TEST(deferred_groups_hold_only_good_ids),
       TEST(a_step_has_a_fixed_cost_and_allocates_only_at_first),
   };
   return run_on_backends(tests, COUNT(tests));

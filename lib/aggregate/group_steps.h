@@ -19,13 +19,14 @@ struct GroupJob {
   Ids destinations;
   Ids edge_ids;
 
-  // Where faults do not throw, a bad id stands as 0.
+  // Where faults do not throw, a bad id stands as the nearest good one. Edges that are in order
+  // stay so, and still fill every slot, which the caller's queued work may use as an index.
   template <class Faults>
   static GB_HD int64_t checked(const Ids& ends, int64_t e, int64_t limit, FaultKind kind,
                                const Faults& faults) {
     if (in_range(ends[e], limit)) return ends[e];
     faults.raise({kind, e, ends[e], limit});
-    return 0;
+    return larger<int64_t>(smaller(ends[e], limit - 1), 0);
   }
   template <class Faults>
   GB_HD int64_t source(int64_t e, const Faults& faults) const {
@@ -88,7 +89,7 @@ struct WriteGroups {
     if (i < job.indptr.count) {
       int64_t start = smaller(i, job.loops);
       if (given) {
-        start += partition_point(edges, [&](int64_t e) { return job.dst[e] < i; });
+        if (i > 0) start += partition_point(edges, [&](int64_t e) { return job.dst[e] < i; });
       } else {
         start += sorted.offsets[i];
       }
