@@ -10,7 +10,7 @@
 #include <mutex>
 #include <new>
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
+// NOLINTBEGIN(*-reserved-identifier): the linker chooses these names.
 extern "C" {
 decltype(posix_memalign) __real_posix_memalign;
 decltype(free) __real_free;
@@ -90,7 +90,7 @@ extern "C" int __wrap_munmap(void* data, size_t bytes) {
   --live;
   return __real_munmap(data, bytes);
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*-reserved-identifier)
 
 void* operator new(size_t bytes) {
   void* data = allocate(bytes);

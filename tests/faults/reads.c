@@ -57,7 +57,7 @@ static void shuffle_completions(struct io_uring* ring) {
   }
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
+/* NOLINTBEGIN(*-reserved-identifier): the linker chooses these names. */
 __typeof__(pread) __real_pread;
 __typeof__(open) __real_open;
 __typeof__(process_vm_writev) __real_process_vm_writev;
@@ -138,4 +138,4 @@ int __wrap_io_uring_submit_and_wait(struct io_uring* ring, unsigned wait_for) {
   if (faults.schedule != 0) shuffle_completions(ring);
   return submitted;
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */

@@ -14,7 +14,7 @@ static int step_fails(void) {
   return 1;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
+/* NOLINTBEGIN(*-reserved-identifier): the linker chooses these names. */
 __typeof__(write) __real_write;
 __typeof__(fsync) __real_fsync;
 __typeof__(rename) __real_rename;
@@ -30,4 +30,4 @@ int __wrap_fsync(int fd) { return step_fails() ? -1 : __real_fsync(fd); }
 int __wrap_rename(const char* from, const char* to) {
   return step_fails() ? -1 : __real_rename(from, to);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */
