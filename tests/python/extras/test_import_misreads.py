@@ -541,3 +541,12 @@ def test_wide_rows_and_long_lists(convert, tmp_path, rng):
             ).features["x"],
             rows,
         )
+
+
+def test_decimal_commas_after_spaces_do_not_split_names(convert, file):
+    edges = file("a b 0,5 / b c 1,25")
+    with pytest.raises(gb.FileFormatError, match=r"decimal marks.*--delimiter"):
+        convert(edges, ids="string")
+    dataset = convert(edges, ids="string", delimiter="spaces", columns=[1, 2, 3])
+    assert edges_by_id(dataset) == PATH
+    same(dataset.edge_features["edge_weight"], np.float32([0.5, 1.25]))

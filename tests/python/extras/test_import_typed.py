@@ -353,6 +353,8 @@ def test_hetero_data(convert):
     assert dataset.graph[WRITES].edge_ids.tolist() == [1, 0, 2, 3]
     plain = pyg.data.Data(edge_index=data[CITES].edge_index, time=data["paper"].time, num_nodes=4)
     assert convert(plain).graph.node_time.tolist() == [1, 9, 2, 3]
+    dated = convert(plain.clone().update({"time": plain.time.numpy().astype("M8[D]")})).graph
+    assert (dated.time_unit, (dated.node_time // 86_400).tolist()) == ("s", [1, 9, 2, 3])
     plain.time = plain.time / 2
     with pytest.warns(UserWarning, match="only a feature"):
         assert edges_by_id(convert(plain)) == RELATIONS[CITES]

@@ -294,6 +294,16 @@ def _note_unread(table: Table, edges: EdgeSet, ends: list[int]) -> None:
         )
 
 
+def _may_be_decimal_commas(table: TextTable) -> bool:
+    """As in `a b 0,5`."""
+    if table.delimiter != "," or table.dialect.delimiter is not None:
+        return False
+    lines = [",".join(fields) for _, fields in table.top[len(table.top) > 1 :]]
+    return all(
+        re.fullmatch(r"[^\s,]+\s+[^\s,]+(\s+[+-]?[0-9]+(,[0-9]+)?)+", line) for line in lines
+    )
+
+
 def read_edge_list(attacher: Attacher, edges: EdgeSet, table: Table, wanted: EdgeColumns) -> None:
     opener, doubtful = attacher.opener, False
     if isinstance(table, TextTable) and table.banner.startswith("matrixmarket"):
@@ -306,6 +316,10 @@ def read_edge_list(attacher: Attacher, edges: EdgeSet, table: Table, wanted: Edg
     if isinstance(table, TextTable) and table.top:
         if edges.source.strings and {",", ";"} <= set(table.delimiters):
             table.fail(table.top[0][0], "it has both commas and semicolons: pass --delimiter")
+        if _may_be_decimal_commas(table):
+            table.fail(
+                table.top[0][0], "its commas may be decimal marks after spaces: pass --delimiter"
+            )
         if table.has_attributes and table.width != 3:
             table.fail(
                 table.top[0][0], "it has more than two ids before its attributes: pass --delimiter"

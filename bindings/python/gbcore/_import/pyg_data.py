@@ -10,14 +10,29 @@ from .._errors import ArgumentError
 from .._features import FeatureStore
 from .._manifest import TIME
 from ..pyg._source import attributes_of, num_nodes_of
-from .arrays import HeldArray, edge_index
+from .alignment import Feature
+from .arrays import ArrayTable, HeldArray, edge_index
 from .attaching import Attacher
 from .source import EdgeSet, Nodes, Part, Source
 from .splits import add_split
 from .table import note
+from .values import Times
 
 
 def _add_attribute(attacher: Attacher, part: Part, name: str, value: Any) -> bool:
+    if (
+        name == TIME
+        and isinstance(value, np.ndarray)
+        and value.dtype.kind == "M"
+        and value.ndim == 1
+    ):
+        opener = attacher.opener
+        table = opener.use(
+            ArrayTable(HeldArray(value, f"the time of the {part}"), opener.work.budget)
+        )
+        part.add("features", TIME, Feature(Times(table, 0, opener.dialect, opener.work)))
+        part.timed = True
+        return True
     if not (
         hasattr(value, "detach")
         or isinstance(value, FeatureStore)
