@@ -236,3 +236,10 @@ def test_times_that_fall_within_a_column_are_refused(backend):
     arrays = map(backend.data, EXAMPLE)
     with pytest.raises(gb.ArgumentError, match=r"csc_times\[3\] = 0 is before the 1"):
         gb.Graph(*arrays, csc_time=backend.data([5, 5, 1, 0, 0, 0]))
+
+
+def test_a_reverse_without_times_is_warned_of():
+    buys, back = ("user", "buys", "item"), ("item", "rev_buys", "user")
+    graph = gb.TypedGraph.from_edges({buys: ([0], [0]), back: ([0], [0])})
+    with pytest.warns(UserWarning, match="rev_buys.* shows edges from the future"):
+        graph.with_time(edge_time={buys: [100]})

@@ -5,6 +5,7 @@ import gbcore as gb
 from conftest import assert_same, to_numpy
 from typed_reference import World, as_lists, assert_rates, listed
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*edges from the future")
 BUYS = ("user", "buys", "item")
 REV_BUYS = ("item", "rev_buys", "user")
 VIEWED_BY = ("item", "viewed_by", "user")

@@ -1,5 +1,6 @@
 """Reductions and softmaxes over the columns of a graph or a block."""
 
+import sys
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -72,6 +73,14 @@ def options_of(reduce: int, weights: View | None) -> Any:
     return options
 
 
+def _refuse_gradients(operator: str, *arrays: Any) -> None:
+    wanted = any(getattr(array, "requires_grad", False) for array in arrays)
+    if wanted and sys.modules["torch"].is_grad_enabled():
+        raise ArgumentError(
+            f"gbcore.{operator} would drop the gradient: use gbcore.torch.{operator}, or detach()"
+        )
+
+
 def _float32(given: Any, name: str, call: Call) -> View:
     view = view_of(given, name, call)
     array = view.array
@@ -92,6 +101,7 @@ def aggregate(
     one for each edge or for each edge and head. The heads cut a row of `x` into equal parts.
     Sums are float32, in an order that depends only on the column, so results repeat to the bit.
     """
+    _refuse_gradients("aggregate", x, weights)
     columns, rows = columns_of(graph), view_of(x, "x")
     indptr, indices = ids_of(columns.indptr, "indptr"), ids_of(columns.indices, "indices")
     call = Call(rows, indptr, indices)
@@ -111,6 +121,7 @@ def edge_softmax(graph: Graph | Block, scores: ArrayLike) -> ResultArray:
 
     They are in CSC order, with one for each edge or for each edge and head.
     """
+    _refuse_gradients("edge_softmax", scores)
     columns = columns_of(graph)
     indptr = ids_of(columns.indptr, "indptr")
     call = Call(view_of(scores, "scores"), indptr)

@@ -32,10 +32,10 @@ class Lent:
     def _handle(self, *making: Any, free: Callable[..., None]) -> Handle:
         return Handle(*making, free=free, free_arguments=self._on_stream, borrowed=self._stream)
 
-    def edges(self, given: Any, row_shape: tuple[int, ...] | None, in_order: bool) -> Any:
-        array = self.array(given, row_shape)
+    def edges(self, info: Any, row_shape: tuple[int, ...] | None, in_order: bool) -> Any:
+        array = self.array(info.edges, row_shape)
         if in_order and isinstance(self._framework, Torch):
-            mark_sorted(array)
+            mark_sorted(array, padded=info.node_mask is not None)
         return array
 
     def array(self, given: Any, row_shape: tuple[int, ...] | None = ()) -> Any:
@@ -102,7 +102,7 @@ class BatchMaker:
             batch_size=info.input_ids[1],
             input_id=lent.array(info.input_ids),
             n_id=flat.nodes,
-            edge_index=lent.edges(info.edges, None, not self.blocks),
+            edge_index=lent.edges(info, None, not self.blocks),
             e_id=flat.edge_ids,
             num_sampled_nodes=flat.nodes_per_hop,
             num_sampled_edges=info.edges_per_hop and flat.edges_per_hop,
@@ -119,7 +119,7 @@ class BatchMaker:
     def _typed(
         self, schema: Schema, lent: Lent, info: Any, flat: Flat, fetched: list[list[Any]]
     ) -> TypedBatch:
-        edges = lent.edges(info.edges, (), not self.blocks)
+        edges = lent.edges(info, (), not self.blocks)
         counts = c.list_of(info.edges_per_relation, len(fetched[1]))
         sample = flat.typed_sample(schema, edges, counts)
         blocks = pairs = None

@@ -73,11 +73,18 @@ class Schema:
                 found[number] = value
         return found
 
+    def named_reverses(self, number: int) -> list[int]:
+        """The relations that lead back, and whose names differ from this one's by "rev_"."""
+        src, name, dst = self.relations[number]
+        names = [f"rev_{name}", *([name.removeprefix("rev_")] if name.startswith("rev_") else [])]
+        keys = [(dst, other, src) for other in names]
+        return [self._relation_numbers[key] for key in keys if key in self._relation_numbers]
+
     def reverse_of(self, number: int) -> int:
         """The relation that is named as this one's reverse, or else the only one that could be."""
-        src, name, dst = relation = self.relations[number]
+        src, _, dst = relation = self.relations[number]
         back = [other for other in self.relations if (other[0], other[2]) == (dst, src)]
-        named = [other for other in back if f"rev_{name}" == other[1] or f"rev_{other[1]}" == name]
+        named = [self.relations[other] for other in self.named_reverses(number)]
         found = named or ([relation] if src == dst else back)
         if len(found) != 1:
             raise ArgumentError(

@@ -9,7 +9,7 @@ from . import _capi as c
 from ._batch import TypedBatch
 from ._call import Call, ids_of, moved, pinned, view_of
 from ._context import Handle
-from ._errors import ArgumentError, integer, naming
+from ._errors import ArgumentError, integer, naming, warn_caller
 from ._features import Table
 from ._frameworks import View
 from ._graph import Graph, Subgraph, largest
@@ -212,6 +212,14 @@ class TypedGraph(BaseGraph[TypedSample, dict[Relation, TypedBlock], TypedBatch])
         }
         if not nodes and not edges:
             raise ArgumentError("with_time needs node_time, edge_time or both")
+        for r in edges:
+            for back in set(schema.named_reverses(r)) - edges.keys():
+                warn_caller(
+                    UserWarning(
+                        f"{schema.relations[r]} has edge times, but its reverse "
+                        f"{schema.relations[back]} has none, and so shows edges from the future"
+                    )
+                )
         unit = common_unit([*nodes.values(), *edges.values()])
         by_type = {t: times_of(array, name, unit) for t, (name, array) in nodes.items()}
         for t, view in by_type.items():

@@ -23,6 +23,11 @@ MODELS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    monkeypatch.setattr("gbcore.pyg._sweep._LEAST_STEP_BYTES", 0)
+
+
 def with_a_hub():
     data = attributed_graph()
     data.edge_index[1, :400] = 11
@@ -85,11 +90,17 @@ def test_what_it_cannot_run_is_refused():
         (GAT(6, 4, 2, edge_dim=2), data, "without edge_dim"),
         (GraphSAGE(6, 4, 2, jk="cat"), data, "jk='cat'"),
         (GraphSAGE(6, 4, 2, norm="graph_norm"), data, "mixes the rows"),
+        ([plain.convs[0], theirs.LayerNorm(4)], data, "LayerNorm.* depends on other rows"),
+        ([torch.nn.functional.dropout, plain.convs[0]], data, "dropout.* is random"),
         (plain, typed_graph(), "one type of node"),
         (plain, gb.Graph([0, 0], []), "pass x="),
     ]:
         with pytest.raises(gb.ArgumentError, match=message):
             infer(model, given)
+    with pytest.raises(gb.ArgumentError, match="over 32 times: it needs at least 360"):
+        infer(plain, data, memory_bytes=100)
+    with pytest.raises(gb.ArgumentError, match="a folder that exists"):
+        infer(plain, data, out="/no/such/z.npy")
     broken = gb.Graph(np.arange(201), np.arange(200) + 1, validate=False)
     for memory_bytes in (None, 4000):
         with pytest.raises(gb.IdError, match="outside"):

@@ -132,6 +132,7 @@ def test_other_inputs_and_listeners_get_pygs_code():
     adj_t = to_torch_csr_tensor(edges.flip(0), size=200)
     assert_close(own(x, adj_t), peer(x, adj_t))
     assert_close(own(x.expand(2, -1, -1), edges), peer(x.expand(2, -1, -1), edges))
+    assert_close(*(torch.func.grad(lambda x, c=c: c(x, edges).sum())(x) for c in (own, peer)))
     for conv in (own, peer):
         conv.register_message_forward_hook(lambda _, __, out: 2 * out)
     assert_close(own(x, edges), peer(x, edges))
@@ -251,6 +252,12 @@ def test_padding_changes_no_seeds_output_and_no_gradient(device, name, trims):
             (padded.x.shape, padded.edge_index.shape, *map(tuple, counts_of(padded).values()))
         )
     assert len(shapes) == 1
+
+
+def test_a_norm_that_would_see_the_padding_is_warned_of():
+    batch = next(iter(loader_on("cpu", pad=True)))
+    with pytest.warns(UserWarning, match="padding changes its outputs"):
+        ours.GraphSAGE(6, 8, 2, norm="layer_norm")(batch.x, batch.edge_index)
 
 
 def test_padding_keeps_its_shapes_under_a_sampler_and_zeroes_learned_rows():

@@ -24,6 +24,7 @@ from test_pyg import device, plain  # noqa: E402, F401
 
 # ruff: noqa: F811
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*edges from the future")
 LIKES = ("author", "likes", "paper")  # which the graph lacks
 
 

@@ -107,6 +107,15 @@ def test_graphs_of_numpy_are_borrowed_and_gradients_may_be_strided(tmp_path):
     assert x.grad[:, 1].tolist() == [2, 1, 1, 1, 1, 0]
 
 
+def test_the_operators_without_gradients_do_not_drop_one():
+    graph, x = gb.Graph(*EXAMPLE), torch.ones(6, requires_grad=True)
+    for operator in (gb.aggregate, gb.edge_softmax):
+        with pytest.raises(gb.ArgumentError, match=f"use gbcore.torch.{operator.__name__}"):
+            operator(graph, x)
+    with torch.no_grad():
+        assert gb.aggregate(graph, x).tolist() == [2, 2, 1, 1, 0, 0]
+
+
 def test_a_second_derivative_is_refused(device):
     x = torch.ones(6, device=device, requires_grad=True)
     out = gt.aggregate(graph_on(device, *EXAMPLE), x).square().sum()

@@ -52,6 +52,8 @@ def _is_table(x: Any) -> bool:
 
 def _plain_input(x: Any, edges: Any, size: Size, rows: int | None) -> _Input | None:
     """None for what PyG must handle, or report."""
+    if torch._C._are_functorch_transforms_active():
+        return None
     x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
     if isinstance(edges, EdgeIndex) and x_dst is not None:
         edges = edges.as_tensor()

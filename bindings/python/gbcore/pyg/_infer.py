@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric import nn
+from torch_geometric.data import Data, HeteroData
 
 from .._context import synchronize
 from .._dataset import Dataset
@@ -22,7 +23,7 @@ from .._types import PathLike
 from ..torch._functions import borrowed
 from ._graphs import graph_of
 from ._models import GAT, GraphSAGE, between_layers, treats_rows_alone
-from ._source import Source, require_source
+from ._source import Source
 from ._streamed import streamed
 from ._sweep import Sweep
 
@@ -55,8 +56,10 @@ def _steps_of(model: Any) -> list[Any]:
 
 
 def _graph_and_rows(data: Source | Graph, x: Table | None) -> tuple[Graph, Any]:
-    if not isinstance(data, Graph):
-        require_source(data)
+    if not isinstance(data, Data | HeteroData | Dataset | Graph):
+        raise ArgumentError(
+            f"data is a {type(data).__name__}, but must be a Data, a dataset or a Graph"
+        )
     graph = data.graph if isinstance(data, Dataset) else data
     graph = graph if isinstance(data, Dataset | Graph) else graph_of(data, None)
     if not isinstance(graph, Graph) or graph.bipartite:
@@ -87,18 +90,37 @@ def _evaluating(modules: list[Any]) -> Iterator[None]:
             part.training = training
 
 
-def _apply(steps: list[RowStep], rows: Tensor) -> Tensor:
-    for step in steps:
-        rows = step(rows)
-    return rows
+class _RowSteps(list[RowStep]):
+    """The functions between two layers. Each is first tried on made-up rows, since one that mixes
+    rows would give results that depend on the budget."""
+
+    _tried = False
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        for step in self:
+            if not self._tried:
+                _require_row_wise(step, rows)
+            rows = step(rows)
+        self._tried = True
+        return rows
 
 
-def _read(table: Any, like: Tensor, steps: list[RowStep], nodes: range) -> Tensor:
+def _require_row_wise(step: RowStep, like: Tensor) -> None:
+    generator = torch.Generator().manual_seed(0)
+    first = torch.rand((64, *like.shape[1:]), generator=generator, device="cpu").to(like)
+    second = torch.cat([first[:32], 5 * first[32:] + 1])
+    if not torch.allclose(step(first)[:32], step(second)[:32], atol=1e-5, equal_nan=True):
+        raise ArgumentError(
+            f"infer cannot run {step!r}: its result for a row is random, or depends on other rows"
+        )
+
+
+def _read(table: Any, like: Tensor, steps: _RowSteps, nodes: range) -> Tensor:
     if isinstance(table, FeatureStore):
         rows = table.read(torch.arange(nodes.start, nodes.stop, device="cpu"))
     else:  # A step may work in place.
         rows = table[nodes.start : nodes.stop].clone() if steps else table[nodes.start : nodes.stop]
-    return _apply(steps, rows.to(like))
+    return steps(rows.to(like))
 
 
 def _collected(blocks: Iterable[Tensor], count: int, path: Path, room: float) -> Any:
@@ -131,6 +153,16 @@ def _write(file: Any, block: Tensor) -> None:
         raise OSError(error.errno, error.strerror, str(file.name)) from None
 
 
+def _work_folder(out: PathLike | None) -> "tempfile.TemporaryDirectory[str]":
+    """Beside `out`, and named so that one that a kill has left is found."""
+    path = None if out is None else Path(os.fsdecode(out)).absolute()
+    if path is not None and (path.is_dir() or not path.parent.is_dir()):
+        raise ArgumentError(f"out = {str(path)!r}, but must name a file in a folder that exists")
+    with reporting_files():
+        prefix = "gbcore-infer-" if path is None else f"{path.name}.partial-"
+        return tempfile.TemporaryDirectory(prefix=prefix, dir=path and path.parent)
+
+
 def infer(
     model: Any,
     data: Source | Graph,
@@ -156,11 +188,11 @@ def infer(
     graph, rows = _graph_and_rows(data, x)
     with _evaluating(modules), ExitStack() as stack:
         layers = []
-        between: list[list[RowStep]] = [[]]  # before each layer, and after the last
+        between = [_RowSteps()]  # before each layer, and after the last
         for step in _steps_of(model):
             if isinstance(step, nn.MessagePassing):
                 layers.append(streamed(step))
-                between.append([])
+                between.append(_RowSteps())
             else:
                 between[-1].append(step)
         if not layers:
@@ -174,18 +206,14 @@ def infer(
             budget = integer("memory_bytes", memory_bytes, 1)
         else:
             budget = torch.cuda.mem_get_info(like.device)[0] // 2 if like.is_cuda else _HOST_BUDGET
-        with reporting_files():
-            beside = None if out is None else Path(os.fsdecode(out)).absolute().parent
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".gbcore-", dir=beside))
+        folder = stack.enter_context(_work_folder(out))
         csc = borrowed(graph.indptr), borrowed(graph.indices)
         for i, layer in enumerate(layers):
-            read = partial(_read, rows, like, between[0] if i == 0 else [])
+            read = partial(_read, rows, like, between[0] if i == 0 else _RowSteps())
             outputs = Sweep(layer, read, *csc, like.device, budget).outputs()
             room = budget / 16 if i < len(layers) - 1 else float("inf") if out is None else -1
             path = Path(folder, f"layer-{i}.npy")
-            rows = _collected(
-                map(partial(_apply, between[i + 1]), outputs), graph.num_nodes, path, room
-            )
+            rows = _collected(map(between[i + 1], outputs), graph.num_nodes, path, room)
             Path(folder, f"layer-{i - 1}.npy").unlink(missing_ok=True)
         synchronize()
         if out is None:

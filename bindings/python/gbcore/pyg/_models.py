@@ -8,6 +8,8 @@ from torch_geometric import nn
 from torch_geometric.nn.models.basic_gnn import BasicGNN
 from torch_geometric.typing import OptTensor
 
+from .._errors import warn_caller
+from .._sorted_edges import is_marked_padded
 from ._convs import GATConv, SAGEConv
 
 # `to_hetero` traces `forward`, and fails if its annotations have two different unions with `|`.
@@ -55,6 +57,17 @@ class _Model(BasicGNN):  # type: ignore[misc]
             and all(treats_rows_alone(norm) for norm in self.norms)
         )
 
+    def _warn_of_padding(self, edge_index: Any) -> None:
+        if torch.compiler.is_compiling() or not isinstance(edge_index, Tensor):
+            return
+        if is_marked_padded(edge_index) and not all(map(treats_rows_alone, self.norms)):
+            warn_caller(
+                UserWarning(
+                    "this model's norm mixes rows, so padding changes its outputs: drop pad=True, "
+                    "or use norm='layer_norm' with norm_kwargs={'mode': 'node'}"
+                )
+            )
+
     def forward(
         self,
         x: Tensor,
@@ -70,6 +83,7 @@ class _Model(BasicGNN):  # type: ignore[misc]
         nodes: Any = num_sampled_nodes_per_hop
         edges: Any = num_sampled_edges_per_hop
         if not self._may_skip_rows(x, edge_index, nodes, edges) or edge_attr is not None:
+            self._warn_of_padding(edge_index)
             return BasicGNN.forward(
                 self, x, edge_index, edge_weight, edge_attr, batch, batch_size, nodes, edges
             )

@@ -146,14 +146,14 @@ Streamed = Sage | Gat
 
 def streamed(conv: Any) -> Streamed:
     """A subclass, or a hook, might do anything that this would leave out."""
-    known = type(conv) in (SAGEConv, GATConv, nn.SAGEConv, nn.GATConv)
-    is_plain = known and not (conv._forward_hooks or conv._forward_pre_hooks)
-    reduce = reduction_of(conv) if is_plain else None
-    if reduce is not None and isinstance(conv, nn.SAGEConv):
+    if type(conv) not in (SAGEConv, GATConv, nn.SAGEConv, nn.GATConv):
+        cause = "it takes only SAGEConv and GATConv, and no subclass of them"
+    elif (reduce := reduction_of(conv)) is None or conv._forward_hooks or conv._forward_pre_hooks:
+        cause = "it has hooks, an explainer, another flow, or an aggr other than sum, mean or max"
+    elif isinstance(conv, nn.SAGEConv):
         return Sage(conv, reduce)
-    if reduce == c.GB_REDUCE_SUM and conv.lin_edge is None:
+    elif reduce == c.GB_REDUCE_SUM and conv.lin_edge is None:
         return Gat(conv)
-    raise ArgumentError(
-        f"infer cannot run {conv!r}: it takes SAGEConv with a sum, mean or max, and GATConv "
-        "without edge_dim, and neither with hooks"
-    )
+    else:
+        cause = "it takes a GATConv only with a sum, and without edge_dim"
+    raise ArgumentError(f"infer cannot run {conv!r}: {cause}")

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .._errors import IdError
+from .._errors import ArgumentError, IdError
 from ._streamed import Edges, Streamed, Tables
 
+_LEAST_STEP_BYTES = 2 << 20  # Smaller steps would spend their time in Python.
+_MOST_READS = 32  # of the input. The time grows with their square.
 _EDGE_BYTES = 32  # an id, its place among those of a chunk, and their copies
 _COPIES_OF_A_ROW = 4  # that a step may hold, in its reads, its products and the layers after it
 
@@ -71,11 +73,23 @@ class Sweep:
         state = self.layer.start(len(row), self._like)
         self._table_bytes, self._state_bytes = (max(_row_bytes(t), 1) for t in (self._like, state))
         widest = row.nbytes + self._table_bytes + self._state_bytes
-        self._step = self._share(1, _COPIES_OF_A_ROW * widest)
-        self._edges_per_step = self._share(1, _EDGE_BYTES + self.layer.edge_bytes)
+        self._step = self._per_step(_COPIES_OF_A_ROW * widest)
+        self._edges_per_step = self._per_step(_EDGE_BYTES + self.layer.edge_bytes)
 
-    def _share(self, eighths: int, item_bytes: int) -> int:
-        return max(self.budget // 8 * eighths // item_bytes, 1)
+    def _per_step(self, item_bytes: int) -> int:
+        return max(max(self.budget // 8, _LEAST_STEP_BYTES) // item_bytes, 1)
+
+    def _held(self, item_bytes: int) -> int:
+        return self.budget // 8 * 5 // item_bytes
+
+    def _streamed_blocks(self) -> Iterator[range]:
+        least = -(-len(self._nodes) // _MOST_READS)
+        if self._held(self._state_bytes) < least:
+            raise ArgumentError(
+                f"with memory_bytes = {self.budget}, a layer would read its input over "
+                f"{_MOST_READS} times: it needs at least {(least * self._state_bytes // 5 + 1) * 8}"
+            )
+        return _runs(self._nodes, self._held(self._state_bytes))
 
     def _prepared(self, nodes: range) -> Tables:
         return _stacked(nodes, self._step, lambda run: self.layer.prepare(self.read(run)))
@@ -83,7 +97,7 @@ class Sweep:
     def outputs(self) -> Iterator[Tensor]:
         """The rows of all nodes, in order."""
         layer, nodes = self.layer, self._nodes
-        fits = len(nodes) <= self._share(5, self._table_bytes)
+        fits = len(nodes) <= self._held(self._table_bytes)
         held = self._prepared(nodes) if fits else []
 
         def own(run: range, is_needed: bool) -> Tables:
@@ -94,8 +108,8 @@ class Sweep:
         def start(run: range) -> Tables:
             return layer.start(len(run), own(run, layer.starts_from_tables))
 
-        chunks = [nodes] if fits else [*_runs(nodes, self._share(1, self._table_bytes))]
-        for block in _runs(nodes, self._step if fits else self._share(5, self._state_bytes)):
+        chunks = [nodes] if fits else [*_runs(nodes, self._per_step(self._table_bytes))]
+        for block in _runs(nodes, self._step) if fits else self._streamed_blocks():
             state = _stacked(block, self._step, start)
             for chunk in chunks:
                 self._add(block, state, chunk, held or self._prepared(chunk))

@@ -14,6 +14,7 @@ from .. import _capi as c
 from .._aggregate import options_of
 from .._call import view_of
 from .._context import context
+from .._errors import IdError
 from .._frameworks import View
 from .._sorted_edges import is_marked_sorted
 from .._types import CPU
@@ -169,7 +170,14 @@ def _group_edges(
     is_sorted = c.GB_YES if edges.is_cuda and is_marked_sorted(edges) else c.GB_AUTO
     options = _group_options(num_src, num_dst, loops, is_sorted)
     views = [view_of(out, "out") if whole or i < 2 else None for i, out in enumerate(outputs)]
-    c.gb_group_edges(_context(dst, True), src, dst, options, *views)
+    ctx = _context(dst, True)
+    try:
+        c.gb_group_edges(ctx, src, dst, options, *views)
+    except IdError as error:
+        raise IdError(
+            f"edge_index joins rows that the layer was not given: {error}. Counts per hop hold "
+            "only for a batch's own edges, and a padded batch needs rows=, not a slice of x"
+        ) from None
 
 
 def _row_per_id(_: Tensor, rows: Tensor, count: int, *__: Any) -> Tensor:
