@@ -264,6 +264,11 @@ def _add_add(commands: Any) -> None:
     parser.add_argument(
         "--relation", type=_words, metavar="SRC,NAME,DST", help="that the edge features are of"
     )
+    parser.add_argument(
+        "--row-order",
+        choices=("table", "nodes"),
+        help="of rows without a key: that of the import's --nodes, or that of the nodes' numbers",
+    )
     _add_shared(parser, "replace features and splits of the same names")
 
 

@@ -107,9 +107,14 @@ class Manifest:
             names = GRAPH_FILES[: 3 + (entry.timed or self.ends(entry)[0].timed)]
         return [self._prefixes[entry.key] + name for name in names]
 
+    def order_file(self, entry: NodeEntry) -> str:
+        """The node of each row of the table that listed them, unless that is the row's number."""
+        return f"{self._prefixes[entry.key]}table_order.npy"
+
     def files(self) -> Iterator[str]:
-        """Those of classes exist only for the features that have some."""
+        """Those of classes and of orders exist only where there are some."""
         yield MANIFEST
+        yield from map(self.order_file, self.nodes)
         for entry in self.entries():
             yield from self.own_files(entry)
             for kind in ("features", "classes", "splits"):

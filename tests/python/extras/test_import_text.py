@@ -60,7 +60,7 @@ def test_columns_pick_the_ends_and_a_weight(convert):
         dataset = convert(text, columns=columns, add_reverse=True)
         assert edges_by_id(dataset) == [[2, 1], [1, 0], [1, 2], [0, 1]]
         assert dataset.edge_features["edge_weight"][:].tolist() == [0.5, 3, 0.5, 3]
-    with pytest.warns(UserWarning, match="only the first two columns"):
+    with pytest.warns(UserWarning, match="only column 1 and column 2"):
         assert edges_by_id(convert(b"1 2 {'a':1}\n0 1 {}\n")) == [[1, 2], [0, 1]]
 
 
@@ -152,7 +152,7 @@ def test_listed_nodes_line_up_with_features_and_splits(convert, tmp_path):
         convert(b"a,b\nal,bo\nbo,di\n", nodes=nodes, **options)
     with pytest.raises(gb.FileFormatError, match="row 2: 'al' is listed twice"):
         convert(b"a,b\nal,bo\n", nodes=["al", "bo", "al", "cy"], **options)
-    with pytest.raises(gb.ArgumentError, match="features need --nodes"):
+    with pytest.raises(gb.ArgumentError, match="such rows need --nodes"):
         convert(b"a,b\nal,bo\n", **options)
 
 

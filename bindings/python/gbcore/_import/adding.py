@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .._errors import ArgumentError, FileFormatError
+from .._errors import ArgumentError, FileFormatError, choice
 from .._manifest import MANIFEST, TIME, Manifest, NodeEntry
 from .arrays import StoredArray
 from .budget import Budget
 from .columns import Keys, Workspace
 from .convert import classes_of, edge_order, features_of, read_tables, save
-from .nodes import number_nodes
+from .nodes import Order, number_nodes
 from .opening import path_of
 from .request import Arguments, attach, attacher_for
 from .source import EdgeSet, Nodes
@@ -45,11 +45,26 @@ def _nodes_of(entry: NodeEntry, manifest: Manifest, folder: Path, work: Workspac
     return nodes
 
 
+def _node_order(nodes: Nodes, path: Path, row_order: str | None, work: Workspace) -> Order:
+    order = number_nodes(nodes, work)
+    if path.exists() and row_order == "table":
+        order.listed = work.column(StoredArray(str(path)).rows(work.budget.piece(32)))
+        if order.listed.rows != order.count or order.listed.bounds() != (0, order.count - 1):
+            raise FileFormatError(f"{path} does not list the {order.count} nodes of its manifest")
+    elif path.exists() and row_order is None:
+        order.no_order = (
+            "the table of the nodes was not in the order of their ids: pass --row-order table for "
+            "rows in that table's order, or --row-order nodes if row i is node i"
+        )
+    return order
+
+
 def add(given: Arguments) -> Lines:
     budget, folder = (
         Budget(given["memory_bytes"], given["progress"]),
         Path(path_of(given["folder"])),
     )
+    choice("row_order", given["row_order"], dict.fromkeys([None, "table", "nodes"]))
     Manifest.read(folder)  # before anything is made beside it
     if not any(given[kind] for kind in ("features", "edge_features", "splits")):
         raise ArgumentError("there is nothing to add: pass features, edge features or splits")
@@ -88,7 +103,9 @@ def add(given: Arguments) -> Lines:
             order = (
                 edge_order(part, entry.count)
                 if isinstance(part, EdgeSet)
-                else number_nodes(part, work)
+                else _node_order(
+                    part, folder / manifest.order_file(entry), given["row_order"], work
+                )
             )
             save(stage, manifest, entry, "features", features_of(order))
             save(stage, manifest, entry, "classes", classes_of(part))

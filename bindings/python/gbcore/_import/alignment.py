@@ -1,14 +1,18 @@
 """Which row of a table belongs to which node or edge: by its key, or else by its place."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._errors import FileFormatError
-from .columns import Column, Rows, aligned
+from .cells import whole_numbers
+from .columns import Column, Rows, Workspace, aligned
+from .headers import are_whole
 from .sorting import in_order_of, repeated_rows
-from .table import Table
+from .table import BadCell, Batch, Table
 from .text import TextTable
 from .values import Copy, Ids, Times, Values
 
@@ -86,8 +90,6 @@ class Alignment:
 class Feature:
     values: Values | Times | Copy
     alignment: Alignment | None = None
-    # The error for each of its columns that may be a key, if that numbers the rows in some order.
-    if_numbering: dict[int, Exception] = field(default_factory=dict)
 
     @property
     def key(self) -> Ids | None:
@@ -103,19 +105,45 @@ class Feature:
             if header:
                 column.become(column.work.column(column.pieces(1)))
                 values.drop_first_class()
-        for place, question in self.if_numbering.items():
-            if _numbers_its_rows(values.column, place):
-                raise question
+            elif self.alignment.doubtful and values.classes and values.rows_of_first_class() == 1:
+                raise self.alignment.question()  # A header would hide that a row is lacking.
         return values.finish()
 
 
-def _numbers_its_rows(column: Column, place: int) -> bool:
-    """From 0 or from 1, judging by the least, the largest and the mean."""
-    pieces = (rows[:, place].astype(np.float64) for rows in column.pieces())
+def numbers_its_rows(column: Column, first: int = 0) -> bool:
+    """From 0 or from 1 in any order, judging by the least, the largest and the mean."""
+    if (rows := column.rows - first) < 1:
+        return False
+    pieces = (ids.astype(np.float64) for ids in column.pieces(first))
     least, largest, total = np.array([(ids.min(), ids.max(), ids.sum()) for ids in pieces]).T
     low, high = least.min(), largest.max()
-    spans = column.rows > 2 and low in (0, 1) and high - low == column.rows - 1
-    return bool(spans and np.isclose(total.sum() / column.rows, (low + high) / 2, 1e-12))
+    spans = low in (0, 1) and high - low == rows - 1
+    return bool(spans and np.isclose(total.sum() / rows, (low + high) / 2, 1e-12))
+
+
+def if_numbering(
+    table: Table, place: int, work: Workspace, then: Callable[[Column], None], unsure: bool = False
+) -> bool:
+    """Calls `then` with a column that turns out to number the rows, as a key might. Returns whether
+    it starts with different whole numbers. With `unsure`, the first row may be a header."""
+    sample, column = table.sample(place)[unsure:], work.column()
+    if not (sample and all(sample) and len(set(sample)) == len(sample) and are_whole(sample)):
+        return False
+
+    def keep(batch: Batch) -> None:
+        with suppress(BadCell):
+            if column.rows == table.rows:
+                column.append(whole_numbers(batch.column(place), ""))
+
+    def check() -> None:
+        if column.rows == table.rows and any(numbers_its_rows(column, n) for n in {0, unsure}):
+            then(column)
+        column.discard()
+
+    table.attach(keep, [], "")
+    table.watched.add(place)
+    table.checks.append(check)
+    return True
 
 
 def _filled(column: Column, gaps: Any, value: Any) -> Rows:

@@ -1,5 +1,6 @@
 """Tables with typed columns, which Arrow reads: Parquet, Feather, JSON, and those in memory."""
 
+import itertools
 import json
 import os
 import re
@@ -59,6 +60,7 @@ class ArrowTable(Table):
         budget: Budget,
         rows: int | None = None,
     ) -> None:
+        self.indexed = schema.pandas_metadata is not None
         self._stored = sorted(schema.names, key=_is_unnamed_index)
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         # pandas keeps an index that counts in steps only in the metadata.
@@ -97,13 +99,14 @@ class ArrowTable(Table):
     def head(self) -> Batch:
         return next(self._batches(HEAD_ROWS, None), None) or self.no_rows()
 
-    def batches(self) -> Iterator[Batch]:
-        places = sorted(self.roles)
+    def batches_of(self, places: list[int]) -> Iterator[Batch]:
         size = sum(cells.nbytes for cells in self.head.cells(places)) // max(len(self.head), 1)
-        step = self._budget.piece(_BYTES_PER_VALUE * len(places) + 8 * size)
+        return self._batches(self._budget.piece(_BYTES_PER_VALUE * len(places) + 8 * size), places)
+
+    def batches(self) -> Iterator[Batch]:
         label = f"reading {os.path.basename(self.name)}"
         with self._budget.bar(label, self._total, " rows") as bar:
-            for batch in self._batches(step, places):
+            for batch in self.batches_of(sorted({*self.roles, *self.watched})):
                 yield batch
                 bar.update(len(batch))
 
@@ -185,14 +188,42 @@ def is_frame(given: Any) -> bool:
     return hasattr(given, "__arrow_c_stream__") or hasattr(given, "iloc")
 
 
-def open_frame(given: Any, name: str, budget: Budget) -> Table:
+def open_frame(given: Any, name: str, budget: Budget, keep_index: bool | None = None) -> ArrowTable:
     """A DataFrame, an Arrow table, or whatever else exports one."""
     with _reporting(name):
         if hasattr(given, "iloc"):
             frame = given.to_frame() if given.ndim == 1 else given
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of names that are not strings
-                held = pa.Table.from_pandas(frame)
+                held = pa.Table.from_pandas(frame, preserve_index=keep_index)
         else:
             held = pa.table({"0": given} if isinstance(given, pa.ChunkedArray) else given)
         return ArrowTable(name, held.schema, lambda *_: iter(held.to_batches()), budget, len(held))
+
+
+class Blocks(Table):
+    """An iterator over frames with the same columns, as one table."""
+
+    def __init__(self, first: Any, rest: Iterator[Any], name: str, budget: Budget) -> None:
+        self.name, self._budget = name, budget
+        first = first if len(first) else next(filter(len, rest), first)
+        table = self._opened(first, 0)
+        super().__init__(name, table.names, table.width)
+        self.index, self.head = table.index, table.head
+        self._blocks = itertools.chain([first], rest)
+
+    def _opened(self, block: Any, start: int) -> ArrowTable:
+        if not is_frame(block):
+            raise FileFormatError(f"{self.name} has both tables and arrays")
+        index = getattr(block, "index", None)
+        if [getattr(index, each, "") for each in ("name", "start", "step")] == [None, 0, 1]:
+            block = block.set_axis(block.index + start)  # pandas counts each new frame from 0.
+        return open_frame(block, self.name, self._budget, keep_index=True)
+
+    def batches(self) -> Iterator[Batch]:
+        start = 0
+        for block in filter(len, self._blocks):
+            if (table := self._opened(block, start)).names != self.names:
+                self.fail(start, f"this block has {table.columns}, but the first {self.columns}")
+            for batch in table.batches_of(sorted({*self.roles, *self.watched})):
+                yield Batch(range(start, start := start + len(batch)), batch.cells)

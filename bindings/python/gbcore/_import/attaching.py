@@ -11,16 +11,17 @@ import pyarrow as pa
 from .._errors import ArgumentError, FileFormatError
 from .._manifest import TIME
 from . import headers
-from .alignment import Alignment, Feature
+from .alignment import Alignment, Feature, if_numbering, is_in_order
 from .cells import whole_numbers
+from .columns import Column
 from .dialect import Dialect
-from .opening import ByFile, Opener
+from .opening import ByFile, Opener, is_path, path_of
 from .source import Nodes, Part
 from .table import Batch, Choice, Table, require
 from .text import TextTable
 from .values import CLASSES, Copy, Ids, Times, Values, dtype_of
 
-_MAX_DOUBTS = 8  # Each costs a pass over the feature.
+_MAX_DOUBTS = 8  # Each costs a copy of the column.
 
 
 @dataclass
@@ -50,16 +51,17 @@ def key_names(part: Part) -> str:
     """The pattern of the names that make a column the key."""
     if not isinstance(part, Nodes):
         return f"{headers.EDGE_ID}|id"
-    own = [f"{part.type}id"] if part.type else []
+    own = [f"{part.type}id", part.type] if part.type else []
     if part.listing and (names := part.listing.table.names):
         own += filter(None, [names[part.listing.place]])
     return "|".join([headers.KEY, *(re.escape(headers.plain(name)) for name in own)])
 
 
-def _key_or_none(table: Table, place: int) -> str:
-    if table.name.endswith("']"):  # It is in memory.
-        return f"pass key={{{table.name!r}: {place + 1}}}, or False in place of that number"
-    return f"pass --key {table.name}={place + 1} or --key {table.name}=none"
+def _key_or_none(table: Table, place: int, other: Ids | None = None) -> str:
+    name, number = table.name, other and other.place + 1
+    if name.endswith("']"):  # It is in memory.
+        return f"pass key={{{name!r}: {place + 1}}}, or {number or False} in place of that number"
+    return f"pass --key {name}={place + 1} or --key {name}={number or 'none'}"
 
 
 def _row_numbers(table: Table) -> list[int]:
@@ -70,13 +72,8 @@ def _row_numbers(table: Table) -> list[int]:
     return unnamed if table.width > 1 else []
 
 
-def _shares_rows(part: Part, table: Table) -> bool:
-    """Whether pandas' index is left over from the frame that also gave the part's own rows."""
-    if not isinstance(part, Nodes):
-        return not isinstance(table, TextTable)
-    tables = [table, part.table.table] if part.table else []
-    indexes = [[each.sample(place) for place in _row_numbers(each)] for each in tables]
-    return bool(indexes) and indexes[0] == indexes[1]
+def _index(table: Table) -> list[list[str]]:
+    return [table.sample(place) for place in _row_numbers(table)]
 
 
 def _counting(table: Table, place: int) -> Callable[[Batch], None]:
@@ -203,6 +200,8 @@ class Attacher:
                 raise Alignment(table, doubtful=True).question()
             if not numbered or part.strings or table.sample(place).count(first[place]) > 1:
                 table.take_header()
+        if key is None and place in headers.named(table, headers.COUNTER):
+            self._doubt_columns(part, table, others, ids)
         return Alignment(table, ids), others
 
     def _may_have_numbers_for_names(self, table: Table) -> bool:
@@ -216,16 +215,33 @@ class Attacher:
 
     def require_counting(self, part: Part, alignment: Alignment) -> None:
         """For rows that are taken in their order."""
-        table = alignment.table
-        if alignment.key or self._given_key(table) is not None or _shares_rows(part, table):
+        table, lister = alignment.table, part.lister
+        if alignment.key or self._given_key(table) is not None:
             return
+        if lister and _index(lister) and _index(lister) == _index(table):
+            return  # It is left over from the frame that also gave the part's own rows.
         for place in _row_numbers(table):
             table.attach(_counting(table, place), [place], "row numbers")
+
+        def ask(index: Column) -> None:
+            if lister and not is_in_order(index):
+                cure = f"--key {table.name}=none"
+                if table.name.endswith("']"):
+                    cure = f"key={{{table.name!r}: False}}"
+                raise FileFormatError(
+                    f"{table.name} and {lister.name} have one index in different orders: match "
+                    f"them with .loc[other.index], or pass {cure} to take rows by position"
+                )
+
+        if lister and (table.indexed or _row_numbers(table)):
+            for place in _row_numbers(lister) + lister.index * isinstance(part, Nodes):
+                if_numbering(lister, place, self.opener.work, ask)
 
     def add_feature(self, part: Part, name: str, given: Any, kind: str = "features") -> None:
         table = self.opener.rows_or_table(given, f"{kind}[{name!r}]")
         if not isinstance(table, Table):
-            copy = Copy(table, repr(name), self.opener.work, self._dtype(name))
+            source = f" in {path_of(given)}" if is_path(given) else ""
+            copy = Copy(table, repr(name) + source, self.opener.work, self._dtype(name))
             return part.add(kind, name, Feature(copy))
         table.width = table.width or 1  # An empty file has no rows.
         alignment, places = self.align(part, table)
@@ -235,28 +251,35 @@ class Attacher:
                 f"{table.name} lists edges, whose ends would become features: import it as the "
                 "edge list, with --edge-feature-columns"
             )
-        if table.width == 1 and headers.named(table, headers.KEY):
+        if not places or (table.width == 1 and headers.named(table, headers.KEY)):
             raise FileFormatError(f"{table.name} has only a key, and no values for {name!r}")
-        feature = Feature(self.values(table, places, name), alignment)
-        part.add(kind, name, feature)
-        if self._given_key(table) is None and alignment.key is None and len(places) > 1:
-            named = headers.named(table, ".*(id|key)")[:_MAX_DOUBTS]
-            for place in dict.fromkeys([places[0], *named, *places[1:] * (len(places) == 2)]):
-                self._doubt_column(part, feature, table, place, places.index(place))
+        part.add(kind, name, Feature(self.values(table, places, name), alignment))
+        if self._given_key(table) is None and alignment.key is None:
+            self._doubt_columns(part, table, places)
 
-    def _doubt_column(
-        self, part: Part, feature: Feature, table: Table, place: int, in_feature: int
+    def _doubt_columns(
+        self, part: Part, table: Table, places: list[int], key: Ids | None = None
     ) -> None:
         """Different whole numbers may be a key."""
-        sample = table.sample(place)[table in self.unsure :]
-        if len(set(sample)) < max(len(sample), 2) or not (
-            all(sample) and headers.are_whole(sample)
-        ):
-            return
-        feature.if_numbering[in_feature] = question = FileFormatError(
+        if len(places) > 1:
+            named = [place for place in headers.named(table, ".*(id|key)") if place in places]
+            second = places[1:] * (len(places) == 2)
+            for place in dict.fromkeys([places[0], *named[:_MAX_DOUBTS], *second]):
+                self._doubt_column(part, table, place, key)
+
+    def _doubt_column(self, part: Part, table: Table, place: int, key: Ids | None) -> None:
+        question = FileFormatError(
             f"{table.name}: {table.label(place)} may hold ids or be a feature: "
-            + _key_or_none(table, place)
+            + _key_or_none(table, place, key)
         )
+
+        def ask(ids: Column) -> None:
+            if ids.rows > 2:
+                raise question
+
+        if not if_numbering(table, place, self.opener.work, ask, table in self.unsure):
+            return
+        sample = table.sample(place)[table in self.unsure :]
         if isinstance(part, Nodes) and part.ids != "dense" and len(sample) > 2:
             keys, cells = self.opener.work.keys(part.strings), pa.array(sample, pa.large_string())
             keys.append(cells if part.strings else whole_numbers(cells, ""))

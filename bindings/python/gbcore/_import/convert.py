@@ -12,6 +12,7 @@ import numpy as np
 from .._errors import FileFormatError
 from .._manifest import TIME, EdgeEntry, Entry, Manifest, NodeEntry
 from .._schema import Relation
+from .alignment import is_in_order
 from .attaching import Attacher
 from .budget import Budget
 from .columns import Column, Workspace, narrowest
@@ -188,6 +189,8 @@ def _write(given: Arguments, source: Source, attacher: Attacher, stage: Staging)
             if nodes.ids == "sparse":
                 column.cast(np.int64)
             column.save_as(stage.built / name)
+        if order.listed and not is_in_order(order.listed):
+            order.listed.save_as(stage.built / manifest.order_file(entry))
         save(stage, manifest, entry, "features", features[nodes.type])
         save(stage, manifest, entry, "classes", classes_of(nodes))
         save(stage, manifest, entry, "splits", splits[nodes.type])

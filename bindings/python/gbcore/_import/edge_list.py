@@ -153,8 +153,8 @@ def _ends(table: Table, taken: list[int]) -> list[int]:
         if not any(doubts):
             return first
     raise FileFormatError(
-        f"{table.name} has the columns {names[:20]}, and it is unclear which are an "
-        "edge's source and destination: pass --columns SOURCE,DESTINATION"
+        f"{table.name} has the columns {list(filter(None, names))[:20]}, and it is unclear which "
+        "are an edge's source and destination: pass --columns SOURCE,DESTINATION"
     )
 
 
@@ -287,7 +287,7 @@ def _note_unread(table: Table, edges: EdgeSet, ends: list[int]) -> None:
                 "--relation-column 2, or --columns 1,2"
             )
     if unread:
-        read = "the first two columns" if ends == [0, 1] else " and ".join(map(table.label, ends))
+        read = " and ".join(map(table.label, ends))
         note(
             f"only {read} of {table.name} are read; --columns, --edge-feature-columns, "
             "--edge-time-column and --relation-column keep others"

@@ -90,6 +90,7 @@ def add_to_dataset(
     splits: "Mapping[str, PathLike | ArrayLike | DataFrame] | None" = None,
     node_type: str | None = None,
     relation: Relation | str | None = None,
+    row_order: str | None = None,
     key: Column | Mapping[PathLike | None, Column] | None = None,
     dtypes: "Mapping[str, DTypeLike] | None" = None,
     delimiter: str | None = None,
@@ -106,9 +107,10 @@ def add_to_dataset(
 ) -> Dataset:
     """Adds features and splits to the dataset in `folder`, as `gbcore add` does, and opens it.
 
-    A feature may be an iterator over blocks of rows, of which one is held at a time. Rows are in
-    the order of the dataset's nodes or edge ids, unless they have a key. Keys and splits have the
-    ids of the source. If anything fails, the dataset is as it was.
+    A feature may be an iterator over arrays or tables, which are read one at a time. Rows are in
+    the order of the dataset's nodes or edge ids, unless they have a key. If the nodes kept their
+    ids from a table in another order, `row_order` must say which is meant: "table" or "nodes".
+    Keys and splits have the ids of the source. If anything fails, the dataset is as it was.
     """
     run("add", dict(locals()))
     return open_dataset(folder)

@@ -12,6 +12,7 @@ from .text import TextTable
 _OF_A_NODE = "(node|vertex)?(id|idx|index|key|name)?"
 INDEX = "|unnamed0"  # the row numbers that pandas and R add
 KEY = "(node|vertex)(id|idx|index|key)?|id|idx|index|key"
+COUNTER = "idx|index"  # which may be the key, or be left by pandas' reset_index
 EDGE_ID = "(edge|link|e)(id|idx|index)|idx|index"
 SOURCE = f"(node|id)?(source|src|from|head|subject|origin|sender){_OF_A_NODE}|start(node|id)(id)?"
 TARGET = (

@@ -23,7 +23,7 @@ _FREE_NODES, _NODES_PER_EDGE = 1 << 24, 16
 _MAP_THEM = "to map such ids, pass --ids sparse"
 
 
-def require_within(ids: Ids, count: int, what: object) -> None:
+def require_within(ids: Ids, count: int, what: object, counter: str = "") -> None:
     ids.nodes = ids.keys.columns[0]
     least, largest = ids.nodes.bounds()
     cure = f"; {_MAP_THEM}" * isinstance(what, Nodes)
@@ -33,7 +33,7 @@ def require_within(ids: Ids, count: int, what: object) -> None:
         problem = (
             "is too large"
             if count == MAX_NODES
-            else f"is outside the {count} {what}, numbered from 0"
+            else f"is outside the {count} {what}, numbered from 0{counter}"
         )
         ids.refuse(lambda found: found >= count, problem + cure)
 
@@ -46,20 +46,19 @@ class Order:
     count: int
     names: Keys | None = None  # each node's id, if they are mapped
     listed: Column | None = None  # the node of each row that has no key, unless that is its number
-    is_listed: bool = True  # False if mapped nodes have only the order of their appearance
+    no_order: str = ""  # why rows without a key cannot be placed, if so
 
     def _require_rows(self, column: Column, what: str, feature: Feature) -> None:
-        if not self.is_listed:
-            raise ArgumentError(
-                f"with mapped ids, features need --nodes, which lists the id of each row, or a "
-                f"column of ids: {what} has neither"
-            )
+        if self.no_order:
+            raise ArgumentError(f"{what} has no column of ids, and {self.no_order}")
         if column.rows != self.count:
             cure = "; if a column has the ids, pass --key" * (
                 feature.alignment is not None and column.like.ndim > 1
             )
+            where = f"{feature.alignment.table.name}: " if feature.alignment else ""
             raise FileFormatError(
-                f"{what} has {column.rows} rows, but there are {self.count} {self.part}{cure}"
+                f"{where}{what} has {column.rows} rows, but there are {self.count} "
+                f"{self.part}{cure}"
             )
 
     def rows(self, name: str, feature: Feature) -> Column:
@@ -198,9 +197,9 @@ def _note_scattered(nodes: Nodes, ends: list[Column], count: int, work: Workspac
 
 def _dense(nodes: Nodes, work: Workspace) -> Order:
     ends = [ids for group in nodes.ends for ids in group]
-    count = nodes.count
+    count, counter = nodes.count, ""
     if count is None and nodes.table is not None:
-        count = nodes.table.table.rows
+        count, counter = nodes.table.table.rows, nodes.table.table.name
     if count is None:
         for ids in ends:
             require_within(ids, MAX_NODES, nodes)
@@ -218,8 +217,11 @@ def _dense(nodes: Nodes, work: Workspace) -> Order:
                     "pass --ids sparse, or --num-nodes if there really are so many"
                 )
             _note_scattered(nodes, [ids.nodes for ids in ends], count, work)
+        else:
+            values = (feature.values for feature in nodes.features.values())
+            counter = min(values, key=lambda each: abs(each.column.rows - count)).name
     for ids in _columns_of(nodes):
-        require_within(ids, count, nodes)
+        require_within(ids, count, nodes, counter and f", for which {counter} has rows")
     if nodes.listing is not None:
         refuse_repeats(nodes.listing)
     if nodes.table is not None:
@@ -298,7 +300,8 @@ def _mapped(nodes: Nodes, work: Workspace) -> Order:
             ids.refuse(lambda found: found >= count, where + _header_hint(ids, nodes, count))
         if ids.keys is not names:
             ids.keys.discard()
-    return Order(nodes, count, names, is_listed=bool(listed or known))
+    no_order = "with mapped ids, such rows need --nodes, which lists the id of each row"
+    return Order(nodes, count, names, no_order="" if listed or known else no_order)
 
 
 def _header_hint(ids: Ids, nodes: Nodes, count: int) -> str:

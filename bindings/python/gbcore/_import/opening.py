@@ -1,5 +1,6 @@
 """Picks the reader for a file, an array or a table in memory."""
 
+import itertools
 import math
 import os
 import re
@@ -66,6 +67,12 @@ def _only_member(path: str) -> str:
             f"{path} holds {len(members)} files, {members[:8]}, but must hold one array or table"
         )
     return members[0]
+
+
+def _rows_of_block(block: Any, name: str) -> Rows:
+    if arrow.is_frame(block):
+        raise FileFormatError(f"{name} has both tables and arrays")
+    return HeldArray(unwrapped(block, name), name).rows(2**62)
 
 
 class ByFile:
@@ -141,11 +148,10 @@ class Opener:
 
     def rows_or_table(self, given: Any, name: str) -> Rows | Table:
         if isinstance(given, Iterator):
-            return (
-                rows
-                for block in given
-                for rows in HeldArray(unwrapped(block, name), name).rows(2**62)
-            )
+            if arrow.is_frame(first := next(given, np.empty(0))):
+                return arrow.Blocks(first, given, name, self.work.budget)
+            blocks = itertools.chain(iter([first]), given)
+            return (rows for block in blocks for rows in _rows_of_block(block, name))
         if is_path(given) and (path := path_of(given)).lower().endswith(_STORE_ENDINGS):
             return self._stored_rows(open_features(path))
         found = self.open(given, name)

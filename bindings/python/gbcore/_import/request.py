@@ -168,7 +168,7 @@ def _open_edge_list(given: Arguments, source: Any, attacher: Attacher) -> Source
             given, _OF_NODES, f"{table.name} has two node types, whose tables a schema must list"
         )
         target = Nodes(type=types[1], ids=ids)
-    edges = EdgeSet(source=nodes, target=target)
+    edges = EdgeSet(source=nodes, target=target, lister=table)
     # First, so that it is known which other files --header may be meant for.
     attach(given, attacher, nodes, edges)
     if matrix:

@@ -172,7 +172,7 @@ class _Schema:
         columns, relations, layout = map(entry.get, ("columns", "relation_column", "layout"))
         wanted = EdgeColumns(columns, relations, layout, chosen)
         strings = edges.source.strings or edges.target.strings
-        table = attacher.opener.table(
+        edges.lister = table = attacher.opener.table(
             self._located(entry["table"]),
             f"the table of the {edges}",
             strings=strings,

@@ -29,6 +29,7 @@ class Part:
     splits: dict[str, Split | Feature] = field(default_factory=dict)  # a Feature is only copied
     timed: bool = False  # by the feature "time"
     keyed: list[Ids] = field(default_factory=list)  # the keys of its attached tables
+    lister: Table | None = None  # in whose order are the rows that have no key
     strings = False
 
     def add(self, kind: str, name: object, entry: Split | Feature) -> None:

@@ -39,10 +39,9 @@ def _of_column(attacher: Attacher, nodes: Nodes, name: str, table: Table) -> Spl
     below = sample[len(sample) > 1 and not headers.is_value(sample[0]) :]
     is_mask = _all_in(below, _MARKS) and (len(below) > 2 or _all_in(below[-1:], _BOOLS))
     if is_mask or (len(sample) > 2 and _all_in(sample[1:], _NAMES | {name.lower()})):
-        doubtful = attacher.take_header(table)
-        return Split(
-            marks=_marks(attacher, name, Alignment(table, None, doubtful, bool(option.default)), 0)
-        )
+        alignment = Alignment(table, None, attacher.take_header(table), bool(option.default))
+        attacher.require_counting(nodes, alignment)
+        return Split(marks=_marks(attacher, name, alignment, 0))
     ids = attacher.ids(nodes, table, 0, f"split {name}")
     if not isinstance(table, TextTable) or not table.top:
         return Split(ids)

@@ -43,6 +43,7 @@ class Table:
     """Readers are attached to it, and one pass feeds them all."""
 
     unit = "row"  # Rows are counted from 0, as NumPy and pandas show them.
+    indexed = False  # by pandas, though an index that counts from 0 is no column
     about = ""  # what was understood of its form
 
     def __init__(self, name: str, names: list[str] | None, width: int) -> None:
@@ -52,6 +53,8 @@ class Table:
         self.roles: dict[int, str] = {}
         self.rows = 0
         self.gaps: list[int] | None = None  # if wanted: the row that follows each empty one
+        self.watched: set[int] = set()  # the columns that are read without having a role
+        self.checks: list[Callable[[], None]] = []  # for when all rows are read
         self._readers: list[Callable[[Batch], None]] = []
 
     def batches(self) -> Iterator[Batch]:
@@ -89,6 +92,8 @@ class Table:
                 except BadCell as bad:
                     self.fail(batch.numbers[bad.at], bad.problem)
             self.rows += len(batch)
+        for check in () if head_only else self.checks:
+            check()
 
     def fail(self, number: int, problem: str) -> NoReturn:
         raise FileFormatError(f"{self.name}, {self.unit} {number}: {problem}") from None
@@ -99,6 +104,11 @@ class Table:
     def label(self, place: int) -> str:
         named = self.names is not None and self.names[place]
         return shown(named) if named else f"column {place + 1}"
+
+    @property
+    def columns(self) -> str:
+        names = list(filter(None, self.names or ()))
+        return f"the columns {names[:20]}" if names else f"{self.width} unnamed columns"
 
     def _matching(self, choice: Choice) -> list[int]:
         if not isinstance(choice, str):
@@ -116,11 +126,8 @@ class Table:
 
     def place(self, choice: Choice) -> int:
         if len(found := self._matching(choice)) != 1:
-            has = (
-                f"the columns {self.names[:20]}" if self.names else f"{self.width} unnamed columns"
-            )
             raise ArgumentError(
-                f"{choice!r} does not pick one column of {self.name}, which has {has}"
+                f"{choice!r} does not pick one column of {self.name}, which has {self.columns}"
             )
         return found[0]
 

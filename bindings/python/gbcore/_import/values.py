@@ -26,7 +26,7 @@ _QUANTITY = re.compile(r"[^\w\s]{0,2} ?\d")  # such as $5, 1.5kg, 01/02/2020 or 
 
 
 def and_more(count: int) -> str:
-    return f" ({count} rows in all)" if count > 1 else ""
+    return f" ({count} rows in all)" if count > 1 else " (the only such row)"
 
 
 def _absent(cells: Any) -> NDArray[np.bool_]:
@@ -248,7 +248,11 @@ class Values:
                 elif (at := self._first_huge(cells, part)) is not None and self._huge is None:
                     self._huge = batch.numbers[at // each], cells[at * len(cells) // part.size]
             except BadCell as bad:
-                raise BadCell(bad.at // each, bad.problem) from None
+                flat = len(blocks) < len(self._places)
+                label = self._table.label(self._places[bad.at % each if flat else self._block])
+                problem, mark, cure = bad.problem.partition(": pass ")
+                where = f" (in {label})" * (self._table.width > 1)
+                raise BadCell(bad.at // each, problem + where + mark + cure) from None
             parts.append(part.reshape(len(batch), -1) if part.size else part)
         rows = parts[0] if len(parts) == 1 else np.hstack(parts)
         self.column.append(rows[:, 0] if len(self._places) == 1 and not self._widths else rows)
@@ -332,9 +336,12 @@ class Values:
         self._double = True
         return seconds.astype(np.int64) if (seconds == np.floor(seconds)).all() else seconds
 
+    def rows_of_first_class(self) -> int:
+        return sum(int((codes == 0).sum()) for codes in self.column.pieces())
+
     def drop_first_class(self) -> None:
         """After a header, which had been taken for a row, has left the column."""
-        if self.classes and not any((codes == 0).any() for codes in self.column.pieces()):
+        if self.classes and not self.rows_of_first_class():
             del self._codes[self.classes[0]]
             self.column.become(
                 self.column.work.column(np.maximum(codes - 1, -1) for codes in self.column.pieces())
