@@ -6,10 +6,10 @@ from pathlib import Path
 from .harness import Suite
 
 GROUPS = {
-    "cpu": ["cpu_graph", "cpu_sample", "typed", "cpu_aggregate", "cpu_knn"],
+    "cpu": ["cpu_graph", "cpu_sample", "typed", "cpu_aggregate", "cpu_knn", "points"],
     "disk": ["loader", "disk"],
     "import": ["importing"],
-    "gpu": ["gpu_graph", "gpu_sample", "typed", "gpu_knn", "gpu_shapes", "feed", "step"],
+    "gpu": ["gpu_graph", "gpu_sample", "typed", "gpu_knn", "gpu_shapes", "points", "feed", "step"],
 }
 
 

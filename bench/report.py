@@ -9,7 +9,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .targets import FEED_ROWS, GPU_ROWS, HOST_ROWS, STEP_ROWS, TYPED_ROWS, link_scale, verdict
+from .targets import (
+    FEED_ROWS,
+    GPU_ROWS,
+    HOST_ROWS,
+    POINT_ROWS,
+    STEP_ROWS,
+    TYPED_ROWS,
+    link_scale,
+    verdict,
+)
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MATRIX_SHAPES = ("2000000x128", "10000000x128", "10000x8192")
@@ -88,6 +97,28 @@ def typed(rows: Rows) -> Table:
     for row, about in TYPED_ROWS.items():
         entry = rows[row]
         yield [row, about.workload, entry["nodes"], entry["edges"], _ms(rows, row), verdict(entry)]
+
+
+def _with_tenfold(rows: Rows, row: str) -> list[Any]:
+    both = (rows[row], rows[f"{row}-10x"])
+    return [
+        value for entry in both for value in (entry["ms"]["gbcore"], entry["scratch_KiB"] / 1024)
+    ]
+
+
+_TENFOLD = ["gbcore", "Scratch MiB", "Ten times the size", "Its scratch MiB"]
+
+
+def points(rows: Rows) -> Table:
+    yield ["Row", "Workload", *_TENFOLD, "Target"]
+    for row, about in POINT_ROWS.items():
+        yield [row, about.workload, *_with_tenfold(rows, row), verdict(rows[row])]
+
+
+def cpu_points_growth(rows: Rows) -> Table:
+    yield ["Row", *_TENFOLD]
+    for row in (row for row in HOST_ROWS if row.startswith("cpu-points")):
+        yield [row, *_with_tenfold(rows, row)]
 
 
 def harder(rows: Rows) -> Table:
@@ -246,6 +277,8 @@ TABLES: dict[str, Callable[[Rows], Table]] = {
     "feed": feed,
     "step": step,
     "typed": typed,
+    "points": points,
+    "cpu points growth": cpu_points_growth,
     "harder": harder,
     "graph shapes": graph_shapes,
     "search shapes": search_shapes,

@@ -85,7 +85,21 @@ STEP_ROWS = {
     "step-gat": JobRow("GAT, with 4 heads", 0.25),
     "step-sage-captured": JobRow("GraphSAGE, padded and replayed as a CUDA graph", 1.6),
 }
+POINT_ROWS = {
+    "knn-clouds": JobRow("32 clouds of 1,024 points, k = 20", 0.25),
+    "knn-molecules": JobRow("512 molecules of 30 atoms, k = 8", 0.07),
+    "knn-uniform": JobRow("1M uniform points, k = 16", 4),
+    "knn-lidar": JobRow("a lidar map of 1M points", 8),
+    "knn-halos": JobRow("1M clustered particles", 8),
+    "radius-molecules": JobRow("those molecules, r = 5, at most 32", 0.1),
+    "radius-uniform": JobRow("1M uniform points, about 30 neighbours", 4),
+    "fps-clouds": JobRow("1,024 of each of 32 clouds of 4,096", 0.9),
+    "fps-large": JobRow("10,000 of 100,000 surface points", 18),
+    "walk": JobRow("products, 1M walks of 20 steps", 1.1),
+    "walk-biased": JobRow("the same, p = 0.5, q = 2", 8),
+}
 JOB_ROWS = {
+    **POINT_ROWS,
     **FEED_ROWS,
     **STEP_ROWS,
     **TYPED_ROWS,
@@ -112,6 +126,10 @@ HOST_ROWS = {
     "cpu-flat": HostRow("uniform 200,000 x 128", "Faiss", 1.2),
     "cpu-ivf": HostRow("clustered, 1,024 lists", "Faiss", 2),
     "cpu-ivf-build": HostRow("its build", "Faiss", 2),
+    "cpu-points-uniform": HostRow("the kNN graph of 200,000 uniform points, k = 16", "SciPy", 2),
+    "cpu-points-lidar": HostRow("of a lidar map", "SciPy", 2),
+    "cpu-points-halos": HostRow("of clustered particles", "SciPy", 2),
+    "cpu-points-radius": HostRow("the radius graph of the first, about 30 neighbours", "SciPy", 2),
     "disk-4k-threads-2": HostRow("4,096-byte rows, direct", "fio", 0.95),
     "disk-400-threads-2": HostRow("400-byte rows, direct", "fio", 1.5),
     "disk-cold-4k": HostRow("empty page cache, default options", "memmap", 4),

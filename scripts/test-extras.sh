@@ -5,9 +5,9 @@ set -euo pipefail
 if [[ ! -x $EXTRAS/bin/python ]]; then
   echo "gbcore: installing PyTorch and the extras into $EXTRAS"
   if command -v micromamba >/dev/null; then
-    # A tenth the size of PyPI's CUDA build, and with the pyg-lib that the tests compare against.
+    # A tenth the size of PyPI's CUDA build, and with the add-ons that the tests compare against.
     micromamba create -q -y -p "$PWD/$EXTRAS" -c conda-forge python=3.11 pip \
-      'pytorch=2.7.1=cpu*' 'pyg-lib=0.4.0=cpu*' 'pytorch_geometric=2.7'
+      'pytorch=2.7.1=cpu*' 'pyg-lib=0.4.0=cpu*' 'pytorch_geometric=2.7' pytorch_cluster
   else
     python3 -m venv "$EXTRAS"
   fi

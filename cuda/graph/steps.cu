@@ -3,6 +3,7 @@
 #include "graph/negatives.h"
 #include "graph/time_order.h"
 #include "graph/typed_subgraph.h"
+#include "graph/walk_steps.h"
 #include "runtime/parts.h"
 
 namespace gb::cuda {
@@ -18,5 +19,8 @@ GB_CUDA_STEP(graph::OpenList);
 GB_CUDA_STEP(graph::SiftChunk);
 GB_CUDA_STEP(graph::WriteChunk);
 GB_CUDA_STEP(graph::WriteOffset);
+GB_CUDA_STEP(graph::ShareWeights);
+GB_CUDA_STEP(graph::Walk<false>);
+GB_CUDA_STEP(graph::Walk<true>);
 
 }  // namespace gb::cuda

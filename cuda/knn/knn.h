@@ -1,6 +1,7 @@
 // The CUDA back end of knn::Worker, whose methods of the same names say what these do.
 #pragma once
 
+#include "knn/farthest_job.h"
 #include "knn/scan_job.h"
 #include "runtime/gpu.h"
 
@@ -13,5 +14,9 @@ GB_CUDA_FUNCTION(void scan(Gpu& gpu, const knn::ScanJob& job));
 
 // Labels what tensor cores can decide, waits, and returns the positions of the other queries.
 GB_CUDA_FUNCTION(Ids label(Gpu& gpu, const knn::ScanJob& job, bool exact, uint32_t* labels));
+
+// A block has a thread for each leaf of a cloud's tree.
+constexpr int kMostFarthestDepth = 10;
+GB_CUDA_FUNCTION(void pick_farthest(Gpu& gpu, const knn::FarthestJob& job));
 
 }  // namespace gb::cuda

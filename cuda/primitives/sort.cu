@@ -7,10 +7,12 @@
 namespace gb::cuda {
 
 template <class Word>
-Pairs<Word> sort_pairs(Gpu& gpu, Pairs<Word> pairs, int64_t count, int bits) {
+Pairs<Word> sort_pairs(Gpu& gpu, Pairs<Word> pairs, int64_t count, int bits, Pairs<Word> spare) {
   if (count == 0 || bits == 0) return pairs;
-  cub::DoubleBuffer<Word> keys(pairs.keys, gpu.scratch().take<Word>(count));
-  cub::DoubleBuffer<Word> values(pairs.values, gpu.scratch().take<Word>(count));
+  if (spare.keys == nullptr)
+    spare = {gpu.scratch().take<Word>(count), gpu.scratch().take<Word>(count)};
+  cub::DoubleBuffer<Word> keys(pairs.keys, spare.keys);
+  cub::DoubleBuffer<Word> values(pairs.values, spare.values);
   size_t bytes = 0;
   const auto sort = [&](void* workspace) {
     check(cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, values, static_cast<Word>(count),
@@ -23,8 +25,8 @@ Pairs<Word> sort_pairs(Gpu& gpu, Pairs<Word> pairs, int64_t count, int bits) {
   return {keys.Current(), values.Current()};
 }
 
-template Pairs<uint32_t> sort_pairs(Gpu&, Pairs<uint32_t>, int64_t, int);
-template Pairs<uint64_t> sort_pairs(Gpu&, Pairs<uint64_t>, int64_t, int);
+template Pairs<uint32_t> sort_pairs(Gpu&, Pairs<uint32_t>, int64_t, int, Pairs<uint32_t>);
+template Pairs<uint64_t> sort_pairs(Gpu&, Pairs<uint64_t>, int64_t, int, Pairs<uint64_t>);
 
 VisitOrder address_order(Gpu& gpu, const Ids& ids, int64_t id_limit, int key_bits) {
   constexpr int64_t kWorthSorting = 4096;  // fewer random reads take less time than the sort

@@ -17,10 +17,11 @@ struct Pairs {
   }
 };
 
-// A stable sort by the keys' low `bits`. The result is in `pairs` or in scratch memory.
-// For uint32_t and uint64_t.
+// A stable sort by the keys' low `bits`. The result is in `pairs` or in `spare`, which by default
+// is taken from scratch memory. For uint32_t and uint64_t.
 template <class Word>
-Pairs<Word> sort_pairs(Gpu& gpu, Pairs<Word> pairs, int64_t count, int bits);
+Pairs<Word> sort_pairs(Gpu& gpu, Pairs<Word> pairs, int64_t count, int bits,
+                       Pairs<Word> spare = {});
 
 // An order in which to visit ids that index pinned memory. Random reads over PCIe stop at about
 // 60 M a second, and reads in address order go seven times faster.

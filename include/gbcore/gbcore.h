@@ -11,8 +11,10 @@
 #include "gbcore/knn.h"
 #include "gbcore/loader.h"
 #include "gbcore/memory.h"
+#include "gbcore/points.h"
 #include "gbcore/sample.h"
 #include "gbcore/timed.h"
 #include "gbcore/typed.h"
+#include "gbcore/walk.h"
 
 #endif

@@ -68,6 +68,7 @@ typedef struct gb_csc_output {
    * output that is wanted, also to those in a select's `edge_data`. */
   gb_status (*allocate)(struct gb_csc_output* out);
   void* allocate_data; /* for `allocate` alone */
+  gb_array distances;  /* optional, only for gb_radius: GB_FLOAT32 or GB_FLOAT64, one per edge */
 } gb_csc_output;
 
 /* A per-edge array to carry through a select. Rows of 1, 2, 4, 8 or 16 bytes are the fastest. */

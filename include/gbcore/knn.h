@@ -1,4 +1,5 @@
-/* Nearest neighbours among rows of float32, float16, int8 or uint8.
+/* Nearest neighbours among rows of float32, float16, int8 or uint8, and in an exact search also of
+ * float64 or bfloat16.
  *
  * A distance is computed in float64 on the values as given, in one fixed order on both back ends.
  * Results are ordered by it, then by id, and it is rounded once to float32. Rows and queries that
@@ -76,7 +77,8 @@ typedef struct gb_search_output {
 
 /* Exactly one of `data` and `options->store` is given. Data in host memory or a file streams to a
  * GPU in tiles at each flat search, so it may be larger than the GPU's memory. An IVF index lives
- * on the context's device. Many threads may search an index at once.
+ * on the context's device. A flat index for GB_METRIC_L2 on up to 8 columns builds a k-d tree, of
+ * about 36 bytes a row, or 90 above 3 columns. Many threads may search an index at once.
  * GB_ERR_IO: a read of the store failed.
  * GB_ERR_UNSUPPORTED: an IVF index is given 2^31 rows or more at once. */
 GB_API gb_status gb_index_create(gb_context* ctx, const gb_array* data,
@@ -117,6 +119,11 @@ typedef struct gb_knn_options {
   int32_t reserved;
   const gb_store* store; /* as in gb_index_options */
   gb_array allow;        /* as in gb_search_options */
+  /* Optional, both or neither: equally many offsets, which rise from 0 to the number of rows and to
+   * that of queries. The queries of each segment then search only its rows, which keep their ids.
+   */
+  gb_array segments;
+  gb_array query_segments;
 } gb_knn_options;
 
 /* An exact search that keeps no index. It fails as gb_index_search does. */

@@ -73,11 +73,11 @@ void backward_of(const Backend& backend, const Job& job, const Gradients& gradie
            Maximum<Element>{neighbours_of(graph, job.weights), x, {}, out_grad, peaks});
   }
   if (gradients.weights.data != nullptr) {
-    for_each(backend, graph.num_edges * job.heads,
-             WeightGradient<Element>{graph, shape, labels.columns, Weights(job.weights),
-                                     job.reduce == GB_REDUCE_MEAN, x, out_grad, peaks,
-                                     Table<float>(gradients.weights)},
-             shape.per_head);
+    for_each_vectorised(backend, graph.num_edges * job.heads,
+                        WeightGradient<Element>{graph, shape, labels.columns, Weights(job.weights),
+                                                job.reduce == GB_REDUCE_MEAN, x, out_grad, peaks,
+                                                Table<float>(gradients.weights)},
+                        shape.per_head);
   }
   if (!x_grad.present()) return;
   const Transposed back = transpose(backend, job, labels);

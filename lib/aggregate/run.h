@@ -3,22 +3,9 @@
 #pragma once
 
 #include "aggregate/reduce.h"
-#include "runtime/backend.h"
-#include "runtime/simd.h"
+#include "runtime/vectorised.h"
 
 namespace gb::aggregate {
-
-// Backend::for_each, compiled for a CPU's fused multiply-add.
-template <class Step>
-void for_each(const Backend& backend, int64_t count, const Step& step, int64_t cost) {
-  if (backend.on_gpu()) return backend.for_each(count, step);
-  const int64_t grain = ceil_div(1 << 16, larger<int64_t>(cost, 1));
-  parallel_for(backend.context().threads(), count, grain, [&](int64_t begin, int64_t end) {
-    run_vectorised([=]() GB_INLINED {
-      for (int64_t i = begin; i < end; ++i) run_item(step, i);
-    });
-  });
-}
 
 inline int64_t usual_chunk(const Csc& graph) {
   return smaller(graph.num_edges / larger<int64_t>(graph.num_dst, 1) + 2, +kChunk);
@@ -27,7 +14,7 @@ inline int64_t usual_chunk(const Csc& graph) {
 template <class Edge>
 void visit_edges(const Backend& backend, const Csc& graph, int64_t lanes, const Edge& edge) {
   const VisitEdges<Edge> step{graph, lanes, edge};
-  for_each(backend, step.items(), step, usual_chunk(graph));
+  for_each_vectorised(backend, step.items(), step, usual_chunk(graph));
 }
 
 // A CPU thread takes whole rows, and prefetches those of the edges ahead.
@@ -62,7 +49,7 @@ void reduce(const Backend& backend, const Csc& graph, const Shape& shape,
     if (later && graph.num_edges <= kChunk) continue;
     const Pass<Reduction> pass{graph, shape, reduction, partials, later};
     const auto by_slice = [&](const auto& step) {
-      for_each(backend, step.items(), step, usual_chunk(graph));
+      for_each_vectorised(backend, step.items(), step, usual_chunk(graph));
     };
     if constexpr (kWidest > 1) {
       if (!backend.on_gpu() && has_vectors() && shape.per_head >= 8) {

@@ -4,6 +4,7 @@
 
 #include "api/call.h"
 #include "graph/schema.h"
+#include "graph/walk.h"
 
 // A graph keeps its arrays as they were given: where host arrays are depends on the context that
 // asks. One without types has a single type and a single relation, and no names.
@@ -29,6 +30,7 @@ struct gb_graph {
   std::vector<Relation> relations;
   std::vector<int> visits;
   gb::graph::Names names;
+  gb::graph::SortedColumns sorted_columns;
 };
 
 namespace gb::api {

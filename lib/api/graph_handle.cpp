@@ -197,8 +197,8 @@ gb_status gb_graph_create_typed(gb_context* ctx, const gb_node_type* types, int3
             " types, but a typed graph has 1 to ", graph::kMostTypes);
     require(in_range(num_relations, graph::kMostTypes + 1), "there are ", num_relations,
             " relations, but a typed graph has 0 to ", graph::kMostTypes);
-    auto typed = std::make_unique<gb_graph>(
-        gb_graph{{.num_types = num_types, .num_relations = num_relations}});
+    auto typed = std::make_unique<gb_graph>();
+    typed->info = {.num_types = num_types, .num_relations = num_relations};
     for (int t = 0; t < num_types; ++t) add_type(call, *typed, read_element(types, t, "types"));
     for (int r = 0; r < num_relations; ++r)
       add_relation(*typed, read_element(relations, r, "relations"));

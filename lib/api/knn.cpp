@@ -1,54 +1,20 @@
 #include <memory>
 
-#include "api/features.h"
 #include "api/index.h"
 #include "api/results.h"
+#include "api/vectors.h"
 #include "knn/flat.h"
 #include "knn/indexes.h"
 #include "knn/knn_graph.h"
+#include "knn/tiles.h"
 #include "runtime/dtype.h"
 
 using namespace gb;
 using namespace gb::api;
 using knn::Source;
-using knn::Vectors;
 using knn::Worker;
 
 namespace {
-
-Vectors as_vectors(const char* name, const Rows& rows, gb_dtype dtype, int64_t dims) {
-  require(knn::is_element(dtype), name, " is ", describe(dtype).name,
-          ", but kNN takes float32, float16, int8 or uint8: cast it to float32");
-  require(dims > 0 && dims <= knn::kMostDims, name, " has ", dims,
-          " columns, but needs 1 to 2^31 - 1");
-  return {rows, dtype, dims};
-}
-
-void require_like(const Argument& array, const gb_index_info& index) {
-  require(array.dtype == index.dtype, array.name, " is ", describe(array.dtype).name,
-          ", but the data is ", describe(index.dtype).name, ": cast it to ",
-          describe(index.dtype).name);
-  require(array.cols == index.dims, array.name, " has ", array.cols, " columns, but the data has ",
-          index.dims);
-}
-
-Source bind_source(const Call& call, const Argument& array) {
-  return {as_vectors(array.name, call.located(array.aligned()), array.dtype, array.cols), nullptr};
-}
-
-Source bind_source(const Call& call, const gb_array* data, const gb_store* store) {
-  require(data == nullptr || store == nullptr, "both data and a store are given");
-  if (store == nullptr) return bind_source(call, Argument(data, "data"));
-  if (present(store->table)) return bind_source(call, Argument(&store->table, "the store"));
-  if (store->file() == nullptr)
-    fail(GB_ERR_UNSUPPORTED, "only a store of a file or a table can be searched");
-  const io::RowLayout& layout = store->layout();
-  const Rows shape{nullptr, layout.rows(), layout.row_bytes(), layout.row_bytes()};
-  return {as_vectors("the store", shape, layout.dtype, layout.cols),
-          [store](int threads, int64_t first, const Rows& to, io::Want* plan) {
-            store->read_range(threads, first, to, plan);
-          }};
-}
 
 gb_metric checked_metric(gb_metric metric) {
   require(knn::is_metric(metric), "metric = ", metric, " is not a gb_metric");
@@ -78,11 +44,11 @@ knn::Allow bind_allow(Call& call, const gb_array& given, int64_t id_limit) {
 }
 
 void search(Call& call, const knn::Index& index, const gb_array* queries, const gb_array& allow,
-            int64_t n_probes, gb_search_output* out) {
+            int64_t n_probes, gb_search_output* out, const knn::QuerySegments& segments = {}) {
   const gb_index_info about = within_reach(call, index).info();
   OutputStruct given(out, &gb_search_output::plain_scans);
   const Argument wanted(queries, "queries");
-  require_like(wanted, about);
+  require_like(wanted, about.dtype, about.dims);
   const Argument ids(&given->ids, "out->ids");
   require(ids.cols > 0, "k = 0: out->ids needs a column for each neighbour");
   require(ids.dtype == GB_INT64 || ids.dtype == GB_INT32 || ids.dtype == GB_UINT32, "out->ids is ",
@@ -96,7 +62,7 @@ void search(Call& call, const knn::Index& index, const gb_array* queries, const 
 
   const int64_t count = wanted.rows.count;
   const knn::Search request{{call.input(wanted.aligned()), about.dtype, about.dims},
-                            {bind_allow(call, allow, about.id_limit), n_probes},
+                            {bind_allow(call, allow, about.id_limit), n_probes, segments},
                             ids.cols,
                             call.output(distances.aligned().first(count)),
                             call.output(ids.aligned().first(count))};
@@ -112,15 +78,6 @@ Ids bind_row_ids(Call& call, const gb_array* ids, const Source& rows) {
   if (ids == nullptr) return {};
   return as_ids(call.host_input(
       Argument(ids, "ids").vector_of_ids().with_rows(rows.vectors.count(), "one for each row")));
-}
-
-std::vector<int64_t> read_segments(Call& call, const gb_array& given, int64_t rows) {
-  if (!present(given)) return {0, rows};
-  auto offsets = to_vector(call.host_ids(&given, "segments"));
-  require(!offsets.empty() && offsets.front() == 0 && offsets.back() == rows &&
-              std::ranges::is_sorted(offsets),
-          "segments must rise from 0 to the ", rows, " rows");
-  return offsets;
 }
 
 }  // namespace
@@ -167,10 +124,20 @@ gb_status gb_knn(gb_context* ctx, const gb_array* data, const gb_array* queries,
     Call call(ctx);
     const gb_knn_options given = read_struct(options, "options");
     require(given.reserved == 0, "options has a nonzero reserved field");
+    const Worker worker(call.context());
     const Source source = bind_source(call, data, given.store);
-    const knn::FlatIndex index(Worker(call.context()), source, checked_metric(given.metric),
-                               knn::FlatIndex::Life::kOneSearch);
-    search(call, index, queries, given.allow, 0, out);
+    const gb_metric metric = checked_metric(given.metric);
+    if (!present(given.segments) && !present(given.query_segments)) {
+      const knn::FlatIndex index(worker, source, metric, knn::FlatIndex::Life::kOneSearch);
+      return search(call, index, queries, given.allow, 0, out);
+    }
+    const PairedSegments segments(call, given.segments, source.vectors.count(),
+                                  given.query_segments, deref(queries, "queries").rows);
+    Buffer copy;
+    const Settled settled(call.context());
+    const knn::FlatIndex index(worker, {make_resident(worker, source, copy)}, metric,
+                               knn::FlatIndex::Life::kOneCall, segments.data);
+    search(call, index, queries, given.allow, 0, out, worker.place_segments(segments.queries));
   });
 }
 
@@ -181,7 +148,7 @@ gb_status gb_index_add(gb_context* ctx, gb_index* index, const gb_array* rows,
     Call call(ctx);
     knn::Index& changed = within_reach(call, use.index());
     const Argument added(rows, "rows");
-    require_like(added, changed.info());
+    require_like(added, changed.info().dtype, changed.info().dims);
     const Source source = bind_source(call, added);
     changed.add(Worker(call.context()), source, bind_row_ids(call, ids, source));
   });
@@ -224,14 +191,12 @@ gb_status gb_knn_graph(gb_context* ctx, const gb_array* data, int64_t k,
     checked_metric(given.metric);
     const Source source = bind_source(call, Argument(data, "data"));
     const int64_t rows = source.vectors.count();
-    const std::vector<int64_t> segments = read_segments(call, given.segments, rows);
+    const std::vector<int64_t> segments = read_segments(call, given.segments, "segments", rows);
     const int64_t most_edges = knn::most_knn_edges(segments, k);
     CscResult result(call, out, rows);
     fill_result(call, result, SizeHint::filling({.edges = most_edges}), [&] {
       const graph::CscOutput& csc = result.buffers();
-      require(csc.indices.present() && !csc.edge_ids.present(),
-              "a kNN graph needs out->indices, and has no out->edge_ids");
-      require(csc.indices.holds(rows - 1), "out->indices is int32, but there are ", rows, " rows");
+      require_neighbour_ids(csc, rows);
       return ResultSize{.edges = build_knn_graph(Worker(call.context()), source, given.metric, k,
                                                  segments, csc.indptr, csc.indices)};
     });

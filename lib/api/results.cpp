@@ -2,8 +2,8 @@
 
 namespace gb::api {
 
-CscResult::CscResult(Call& call, gb_csc_output* out, int64_t columns)
-    : call_(call), out_(out, &gb_csc_output::num_edges), columns_(columns) {
+CscResult::CscResult(Call& call, gb_csc_output* out, int64_t columns, Kind kind)
+    : call_(call), out_(out, &gb_csc_output::num_edges), columns_(columns), kind_(kind) {
   out_.set(&gb_csc_output::num_edges, int64_t{0});
 }
 
@@ -22,6 +22,13 @@ void CscResult::bind() {
   if (present(out_->edge_ids)) {
     buffers_.edge_ids =
         as_ids(add_per_edge(Argument(&out_->edge_ids, "out->edge_ids").vector_of_ids()));
+  }
+  distances_ = {};
+  if (present(out_->distances)) {
+    require(kind_ == kWithDistances, "only a radius search has out->distances");
+    const Argument distances(&out_->distances, "out->distances");
+    const gb_dtype dtype = distances.dtype == GB_FLOAT64 ? GB_FLOAT64 : GB_FLOAT32;
+    distances_ = add_per_edge(distances.with_rows_like(dtype, 1, "the result").aligned());
   }
 }
 

@@ -29,14 +29,17 @@ void fill_result(Call& call, Result& result, const SizeHint& hint, Run run) {
 
 class CscResult {
  public:
-  CscResult(Call& call, gb_csc_output* out, int64_t columns);
+  enum Kind { kPlain, kWithDistances };
+
+  CscResult(Call& call, gb_csc_output* out, int64_t columns, Kind kind = kPlain);
 
   bool allocates() const { return out_->allocate != nullptr; }
   void allocate(const ResultSize& room);
   void bind();
   void set_size(const ResultSize& size, bool last);
 
-  // These two are for after bind().
+  // These are for after bind().
+  const Rows& distances() const { return distances_; }
   graph::CscOutput& buffers() { return buffers_; }
   Rows add_per_edge(const Argument& array);
 
@@ -44,7 +47,9 @@ class CscResult {
   Call& call_;
   OutputStruct<gb_csc_output> out_;
   int64_t columns_;
+  Kind kind_;
   graph::CscOutput buffers_;
+  Rows distances_;
 };
 
 }  // namespace gb::api

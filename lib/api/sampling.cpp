@@ -23,14 +23,7 @@ graph::Hop bind_hop(const Call& call, const gb_hop_options& given, const graph::
   require(!hop.labor || !hop.replace, "LABOR does not sample with replacement");
   require(!last || schema.timed, "the method \"last\"", kNeedsTimes);
   require(!last || !hop.replace, "the method \"last\" does not sample with replacement");
-  if (present(given.weights)) {
-    const Argument weights(&given.weights, "weights");
-    require((weights.dtype == GB_FLOAT32 || weights.dtype == GB_FLOAT64) && weights.cols == 1,
-            "weights has rows of ", weights.cols, " ", describe(weights.dtype).name,
-            ", but must be a vector of float32 or float64");
-    hop.weights =
-        call.resident(weights.aligned().with_rows(relation.graph.num_edges, "one per edge"));
-  }
+  hop.weights = bind_weights(call, given.weights, relation.graph);
   return hop;
 }
 
@@ -68,6 +61,15 @@ gb_relation_options options_of(const gb_sample_options& options, int relation) {
 }
 
 }  // namespace
+
+Rows bind_weights(const Call& call, const gb_array& given, const graph::Csc& graph) {
+  if (!present(given)) return {};
+  const Argument weights(&given, "weights");
+  require((weights.dtype == GB_FLOAT32 || weights.dtype == GB_FLOAT64) && weights.cols == 1,
+          "weights has rows of ", weights.cols, " ", describe(weights.dtype).name,
+          ", but must be a vector of float32 or float64");
+  return call.resident(weights.aligned().with_rows(graph.num_edges, "one per edge"));
+}
 
 graph::SampleJob bind_sampling(Call& call, const gb_graph* graph, const gb_sample_options& options,
                                Arena& host_memory, Arena& memory) {

@@ -5,6 +5,9 @@
 
 namespace gb::api {
 
+// Absent ones give rows of no bytes.
+Rows bind_weights(const Call& call, const gb_array& given, const graph::Csc& graph);
+
 // Checks the options, and binds all of a job but its seeds and outputs. The job keeps nothing of
 // the caller's structs: its tables are taken from `host_memory`, but those of excluded edges from
 // `memory`, which is the back end's kind.

@@ -135,12 +135,7 @@ class Choice {
     const int64_t edge = list_.start + rank;
     if (is_excluded(rank)) return 0;
     if (!hop_.weighted()) return 1;
-    const char* stored = hop_.weights.row(edge);
-    const double value = hop_.weights.row_bytes == 4 ? *reinterpret_cast<const float*>(stored)
-                                                     : *reinterpret_cast<const double*>(stored);
-    if (value >= 0 && value < HUGE_VAL) return value;
-    relation_.blame(faults).raise({FaultKind::kBadWeight, edge, std::bit_cast<int64_t>(value), 0});
-    return 0;
+    return checked_weight(hop_.weights, edge, relation_.blame(faults));
   }
 
   // Drawing edges one by one in proportion to weight is a race of exponentials.

@@ -1,6 +1,8 @@
 // A CSC graph, and the checks that both back ends make before they trust a value in it.
 #pragma once
 
+#include <bit>
+#include <cmath>
 #include <cstdint>
 
 #include "runtime/array.h"
@@ -69,6 +71,17 @@ struct Csc {
     }
   }
 };
+
+// From a vector of float32 or float64. Where faults do not throw, a bad one counts as zero.
+template <class Faults>
+GB_HD double checked_weight(const Rows& weights, int64_t edge, const Faults& faults) {
+  const char* stored = weights.row(edge);
+  const double value = weights.row_bytes == 4 ? *reinterpret_cast<const float*>(stored)
+                                              : *reinterpret_cast<const double*>(stored);
+  if (value >= 0 && value < HUGE_VAL) return value;
+  faults.raise({FaultKind::kBadWeight, edge, std::bit_cast<int64_t>(value), 0});
+  return 0;
+}
 
 // Where a CSC result goes.
 struct CscOutput {

@@ -18,6 +18,7 @@ constexpr double kNoKey = std::numeric_limits<double>::infinity();
 constexpr int64_t kMostDims = INT32_MAX;
 
 inline bool is_metric(gb_metric metric) { return in_range(metric, GB_METRIC_COSINE + 1); }
+// What the filters of a scan, and so an IVF index, take. Exact search also takes two more.
 inline bool is_element(gb_dtype dtype) {
   return dtype == GB_FLOAT32 || dtype == GB_FLOAT16 || dtype == GB_INT8 || dtype == GB_UINT8;
 }

@@ -1,31 +1,52 @@
 #include "knn/flat.h"
 
 #include <algorithm>
+#include <array>
 
 #include "knn/search_steps.h"
 #include "knn/tiles.h"
+#include "knn/trees.h"
 
 namespace gb::knn {
+namespace {
 
-FlatIndex::FlatIndex(const Worker& worker, Source source, gb_metric metric, Life life)
-    : source_(std::move(source)), device_(source_.device(worker)), metric_(metric) {
-  const Vectors& data = source_.vectors;
-  if (!source_.resident(worker)) return;
-  if (life == Life::kOneCall) codes_ = worker.make_codes(metric, data);
-  if (life == Life::kLasting && worker.on_gpu() && data.count() <= INT32_MAX) {
-    code_storage_ = worker.allocate(1, worker.code_bytes(data));
-    codes_ = worker.make_codes(metric, data, code_storage_.data());
-  }
+// For fewer, a scan takes less time than a build.
+constexpr int64_t kQueriesWorthATree = 512;
+constexpr int64_t kRowsWorthATree = 256;
+
+bool has_room_for_tree(const Worker& worker, const Vectors& data) {
+  return worker.scratch().room() >= tree_scratch_bytes(data);
 }
 
-void FlatIndex::set_segments(const Worker& worker, const std::vector<int64_t>& offsets) {
-  if (offsets.size() <= 2) return;
-  std::vector<int64_t> sizes(offsets.size() - 1);
-  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = offsets[i + 1] - offsets[i];
-  segments_ = {.count = std::ssize(sizes),
-               .starts = worker.upload(offsets),
-               .sizes = worker.upload(sizes),
-               .most_rows = std::ranges::max(sizes)};
+// One GPU thread would take long to keep so many, while the others have nothing to do.
+bool is_long_and_lonely(const Worker& worker, const ScanJob& job) {
+  return worker.on_gpu() && job.k > Best::kMostInOrder && job.queries.count() < kQueriesWorthATree;
+}
+
+}  // namespace
+
+FlatIndex::FlatIndex(const Worker& worker, Source source, gb_metric metric, Life life,
+                     std::vector<int64_t> offsets)
+    : source_(std::move(source)),
+      device_(source_.device(worker)),
+      metric_(metric),
+      offsets_(std::move(offsets)),
+      made_on_gpu_(worker.on_gpu()) {
+  const Vectors& data = source_.vectors;
+  if (life == Life::kOneSearch || !source_.resident(worker)) return;
+  const bool lasts = life == Life::kLasting;
+  if (suits_tree(metric, data) && (!lasts || data.count() >= kRowsWorthATree) &&
+      has_room_for_tree(worker, data)) {
+    const std::array<int64_t, 2> all{0, data.count()};
+    tree_ = build_tree(worker, data,
+                       {.offsets = has_segments() ? std::span<const int64_t>(offsets_) : all,
+                        .storage = lasts ? &storage_ : nullptr});
+  } else if (is_element(data.dtype) && !lasts) {
+    codes_ = worker.make_codes(metric, data);
+  } else if (is_element(data.dtype) && worker.on_gpu() && data.count() <= INT32_MAX) {
+    storage_ = worker.allocate(1, worker.code_bytes(data));
+    codes_ = worker.make_codes(metric, data, storage_.data());
+  }
 }
 
 gb_index_info FlatIndex::info() const {
@@ -37,21 +58,32 @@ gb_index_info FlatIndex::info() const {
           .rows = data.count(),
           .dims = data.dims,
           .id_limit = data.count(),
-          .bytes = code_storage_.bytes()};
+          .bytes = storage_.bytes()};
+}
+
+Lists FlatIndex::lists_for(const Worker& worker, int64_t queries,
+                           const QuerySegments& segments) const {
+  if (!has_segments()) return {};
+  std::vector<int64_t> sizes(offsets_.size() - 1);
+  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = offsets_[i + 1] - offsets_[i];
+  auto* probes = worker.scratch().take<Neighbour>(queries);
+  worker.for_each(queries, steps::ProbeOwnSegment{segments, probes});
+  return {.count = std::ssize(sizes),
+          .starts = worker.upload(offsets_),
+          .sizes = worker.upload(sizes),
+          .probes = probes,
+          .most_rows = std::ranges::max(sizes)};
 }
 
 void FlatIndex::scan(const Worker& worker, ScanJob job, const SearchScope& scope) const {
-  if (segments_.count > 0) {
-    auto* probes = worker.scratch().take<Neighbour>(job.queries.count());
-    worker.for_each(job.queries.count(), steps::ProbeOwnSegment{segments_.starts, segments_.count,
-                                                                scope.first_row, probes});
-    job.lists = segments_;
-    job.lists.probes = probes;
+  // A tree's boxes do not know which rows a search allows.
+  if (tree_ && made_on_gpu_ == worker.on_gpu() && job.allow.entries == nullptr &&
+      !is_long_and_lonely(worker, job)) {
+    return search_tree(worker, *tree_, job, scope.segments);
   }
-  if (codes_) {
+  if (codes_ || has_segments()) {
     job.data = source_.vectors;
-    job.codes = *codes_;
-    return worker.scan(job);
+    return scan_tile(worker, job, scope);
   }
   // An index made on a CPU context has not asked CUDA whether its rows are pinned.
   Source source = source_;
@@ -59,13 +91,30 @@ void FlatIndex::scan(const Worker& worker, ScanJob job, const SearchScope& scope
     source.vectors.rows.memory = cuda::locate(source.vectors.rows).memory;
   }
   const auto visit = [&](int64_t first, const Vectors& tile) {
-    const Arena::Scope scratch(worker.scratch());
     job.data = tile;
     job.first_id = first;
-    job.codes = worker.make_codes(metric_, tile);
-    worker.scan(job);
+    scan_tile(worker, job, scope);
   };
   for_each_tile(worker, source, std::ref(visit));
+}
+
+void FlatIndex::scan_tile(const Worker& worker, ScanJob job, const SearchScope& scope) const {
+  const Arena::Scope scratch(worker.scratch());
+  if (suits_tree(metric_, job.data) && job.queries.count() >= kQueriesWorthATree &&
+      job.data.count() >= kRowsWorthATree && has_room_for_tree(worker, job.data)) {
+    const std::array<int64_t, 2> all{0, job.data.count()};
+    const TreeOptions options{has_segments() ? std::span<const int64_t>(offsets_) : all, job.allow,
+                              job.first_id};
+    return search_tree(worker, build_tree(worker, job.data, options), job, scope.segments);
+  }
+  job.lists = lists_for(worker, job.queries.count(), scope.segments);
+  if (job.data.dtype == GB_FLOAT64) return worker.scan_doubles(job);
+  if (job.data.dtype == GB_BFLOAT16) {  // which widens exactly
+    job.data = worker.as_floats(job.data);
+    job.queries = worker.as_floats(job.queries);
+  }
+  job.codes = codes_ ? *codes_ : worker.make_codes(metric_, job.data);
+  worker.scan(job);
 }
 
 }  // namespace gb::knn

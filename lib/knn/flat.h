@@ -3,24 +3,24 @@
 #include <optional>
 
 #include "knn/index.h"
+#include "knn/tree.h"
 
 namespace gb::knn {
 
-// Exact search over borrowed rows.
+// Exact search over borrowed rows: by a tree where that pays, and otherwise by a scan.
 class FlatIndex final : public Index {
  public:
-  // How long the index will serve, which decides where its codes are kept.
+  // How long the index will serve, which decides where its codes or its tree are kept.
   enum class Life {
     kOneSearch,  // nowhere: they are made a tile at a time
     kOneCall,    // in the call's scratch memory
     kLasting
   };
 
-  FlatIndex(const Worker& worker, Source source, gb_metric metric, Life life);
-
-  // Keeps each query to one segment of the rows, for the rest of the call. `offsets` rise from 0
-  // to the number of rows, which are resident.
-  void set_segments(const Worker& worker, const std::vector<int64_t>& offsets);
+  // With `offsets`, which rise from 0 to the number of rows, each query keeps to one of those
+  // segments. That is for kOneCall and resident rows.
+  FlatIndex(const Worker& worker, Source source, gb_metric metric, Life life,
+            std::vector<int64_t> offsets = {});
 
   gb_index_info info() const override;
   // Rows in host memory or a file stream to any device.
@@ -30,13 +30,18 @@ class FlatIndex final : public Index {
 
  private:
   void scan(const Worker& worker, ScanJob job, const SearchScope& scope) const override;
+  void scan_tile(const Worker& worker, ScanJob job, const SearchScope& scope) const;
+  Lists lists_for(const Worker& worker, int64_t queries, const QuerySegments& segments) const;
+  bool has_segments() const { return offsets_.size() > 2; }
 
   Source source_;
   gb_device device_;
   gb_metric metric_;
-  Buffer code_storage_;
+  std::vector<int64_t> offsets_;
+  Buffer storage_;  // of one of these two, if they last
   std::optional<Codes> codes_;
-  Lists segments_;
+  std::optional<Tree> tree_;
+  bool made_on_gpu_;
 };
 
 }  // namespace gb::knn

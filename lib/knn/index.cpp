@@ -31,7 +31,7 @@ void Index::search(const Worker& worker, const Search& search) const {
     const Arena::Scope scratch(worker.scratch());
     const int64_t count = std::min(batch, queries - first);
     SearchScope scope = search.scope;
-    scope.first_row += first;
+    scope.segments.first += first;
     const Neighbour* best = nearest(worker, search.queries.slice(first, count), k, scope);
     worker.for_each(count * search.k, steps::WriteResults{about.metric, best, k, search.k,
                                                           search.distances.slice(first, count),

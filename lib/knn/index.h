@@ -28,8 +28,7 @@ struct Source {
 struct SearchScope {
   Allow allow;
   int64_t n_probes = 0;
-  // For an index with segments: query i keeps to the segment of row first_row + i.
-  int64_t first_row = 0;
+  QuerySegments segments;  // for an index with segments
 };
 
 struct Search {

@@ -2,6 +2,7 @@
 
 #include "knn/flat.h"
 #include "knn/ivf.h"
+#include "runtime/dtype.h"
 
 namespace gb::knn {
 
@@ -15,6 +16,8 @@ std::unique_ptr<Index> create_index(const Worker& worker, const Source& source, 
               "ids, n_lists, train_rows and iterations do not apply to a flat index");
       return std::make_unique<FlatIndex>(worker, source, options.metric, FlatIndex::Life::kLasting);
     case GB_INDEX_IVF_FLAT:
+      require(is_element(source.vectors.dtype), "the data is ", describe(source.vectors.dtype).name,
+              ", but IVF takes float32, float16, int8 or uint8: cast it to float32");
       require(options.n_lists >= 1 && options.n_lists <= rows, "n_lists = ", options.n_lists,
               ", but must be from 1 to the ", rows, " rows");
       require(options.train_rows >= 0, "train_rows = ", options.train_rows, " is negative");

@@ -11,14 +11,15 @@ namespace gb::knn {
 namespace {
 
 int64_t search_own_rows(const Worker& worker, const Index& index, const Vectors& data, int64_t k,
-                        const Ids& indptr, const Ids& indices) {
+                        QuerySegments segments, const Ids& indptr, const Ids& indices) {
   const int64_t batch = worker.batch_size(data.count(), 16 * (k + 3), 256 << 20);
   int64_t edges = 0;
   for (int64_t first = 0; first < data.count(); first += batch) {
     const Arena::Scope scope(worker.scratch());
     const int64_t count = std::min(batch, data.count() - first);
+    segments.first = first;
     const Neighbour* best =
-        index.nearest(worker, data.slice(first, count), k + 1, {.first_row = first});
+        index.nearest(worker, data.slice(first, count), k + 1, {.segments = segments});
     auto* offsets = worker.scratch().take<int64_t>(count + 1);
     worker.for_each(count, steps::KeepOthers{best, k, first, offsets, {}, {}, 0}, k + 1);
     worker.exclusive_sum(offsets, count);
@@ -50,9 +51,9 @@ int64_t build_knn_graph(const Worker& worker, const Source& source, gb_metric me
     longest = std::max(longest, segments[i] - segments[i - 1]);
   Buffer copy;
   const Vectors data = make_resident(worker, source, copy);
-  FlatIndex index(worker, {data}, metric, FlatIndex::Life::kOneCall);
-  index.set_segments(worker, segments);
-  return search_own_rows(worker, index, data, std::min(k, longest - 1), indptr, indices);
+  const FlatIndex index(worker, {data}, metric, FlatIndex::Life::kOneCall, segments);
+  return search_own_rows(worker, index, data, std::min(k, longest - 1),
+                         worker.place_segments(segments), indptr, indices);
 }
 
 }  // namespace gb::knn

@@ -5,6 +5,7 @@
 
 #include "knn/distance.h"
 #include "runtime/array.h"
+#include "runtime/search.h"
 
 namespace gb::knn {
 
@@ -32,10 +33,17 @@ struct Vectors {
   GB_HD float at(int64_t i, int64_t dim) const {
     switch (dtype) {
       case GB_FLOAT16: return widen(row<Half>(i)[dim]);
+      case GB_BFLOAT16: return widen(row<BFloat16>(i)[dim]);
       case GB_INT8: return widen(row<int8_t>(i)[dim]);
       case GB_UINT8: return widen(row<uint8_t>(i)[dim]);
       default: return row<float>(i)[dim];
     }
+  }
+
+  // The same, also of float64.
+  GB_HD double exact(int64_t i, int64_t dim) const {
+    if (dtype == GB_FLOAT32) return row<float>(i)[dim];
+    return dtype == GB_FLOAT64 ? row<double>(i)[dim] : at(i, dim);
   }
 };
 
@@ -52,6 +60,20 @@ struct Allow {
 
   GB_HD bool allows(int64_t id) const {
     return entries == nullptr || (bits ? entries[id >> 3] >> (id & 7) & 1 : entries[id]) != 0;
+  }
+};
+
+// Which segment each query of a search is in.
+struct QuerySegments {
+  const int64_t* offsets = nullptr;  // among all the queries; null if there is one segment
+  int64_t count = 1;
+  // Where those of the search are among all: from `first` on, or else at `positions`.
+  int64_t first = 0;
+  Ids positions;
+
+  GB_HD int64_t of(int64_t query) const {
+    return offsets == nullptr ? 0
+                              : segment_of(offsets, count, first + positions.or_position(query));
   }
 };
 

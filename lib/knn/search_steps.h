@@ -3,7 +3,6 @@
 
 #include "knn/scan_job.h"
 #include "runtime/random.h"
-#include "runtime/search.h"
 
 namespace gb::knn::steps {
 
@@ -45,16 +44,12 @@ struct WidenRows {
   }
 };
 
-// Per query: it probes the segment that holds its own row.
+// Per query.
 struct ProbeOwnSegment {
-  const int64_t* offsets;
-  int64_t segments;
-  int64_t first_row;
+  QuerySegments segments;
   Neighbour* probes;
 
-  GB_HD void operator()(int64_t i) const {
-    probes[i] = {0, segment_of(offsets, segments, first_row + i)};
-  }
+  GB_HD void operator()(int64_t i) const { probes[i] = {0, segments.of(i)}; }
 };
 
 struct ClearNeighbours {

@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t kStreamedTileBytes = 64 << 20;
 // On a GPU, bounds the codes of a search that keeps no index.
 constexpr int64_t kResidentTileBytes = int64_t{2} << 30;
+constexpr int64_t kWidenedTileBytes = 512 << 20;
 
 struct Tiling {
   int64_t rows;
@@ -131,10 +132,12 @@ void for_each_tile(const Worker& worker, const Source& source, const TileVisit& 
   if (rows.count == 0) return;
   const Arena::Scope scope(worker.scratch());
   if (source.resident(worker)) {
-    const Tiling tiling{rows.count,
-                        worker.on_gpu()
-                            ? worker.batch_size(rows.count, rows.row_bytes + 20, kResidentTileBytes)
-                            : rows.count};
+    Tiling tiling{rows.count, rows.count};
+    if (source.vectors.dtype == GB_BFLOAT16) {  // Each tile is widened.
+      tiling.tile_rows = worker.batch_size(rows.count, 3 * rows.row_bytes + 20, kWidenedTileBytes);
+    } else if (worker.on_gpu()) {
+      tiling.tile_rows = worker.batch_size(rows.count, rows.row_bytes + 20, kResidentTileBytes);
+    }
     for (int64_t tile = 0; tile < tiling.count(); ++tile) {
       visit(tiling.first(tile), source.vectors.slice(tiling.first(tile), tiling.size(tile)));
     }

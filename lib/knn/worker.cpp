@@ -1,7 +1,9 @@
 #include "knn/worker.h"
 
 #include "knn/cpu_scan.h"
+#include "knn/double_scan.h"
 #include "knn/search_steps.h"
+#include "runtime/vectorised.h"
 
 namespace gb::knn {
 namespace {
@@ -85,6 +87,23 @@ void Worker::scan(const ScanJob& job) const {
   check_interrupt();
   const Arena::Scope scope(scratch());
   dispatch(cpu_scan, cuda::scan, job);
+}
+
+// In runs of rows, between which it can be interrupted.
+void Worker::scan_doubles(const ScanJob& job) const {
+  const int64_t rows = job.lists.count > 0 ? job.lists.most_rows : job.data.count();
+  const int64_t run = std::max<int64_t>((1 << 20) / job.data.dims, 1);
+  for (int64_t first = 0; first < rows; first += run) {
+    if (first > 0) wait();
+    check_interrupt();
+    for_each_vectorised(*this, job.queries.count(), steps::ScanDoubles{job, first, first + run},
+                        std::min(run, rows) * job.data.dims);
+  }
+}
+
+QuerySegments Worker::place_segments(const std::vector<int64_t>& offsets) const {
+  if (offsets.size() <= 2) return {};
+  return {upload(offsets), std::ssize(offsets) - 1};
 }
 
 Vectors Worker::as_floats(const Vectors& vectors) const {

@@ -26,6 +26,11 @@ class Worker : public Backend {
   // Empty results, in scratch memory.
   Neighbour* take_neighbours(int64_t queries, int64_t k) const;
   void scan(const ScanJob& job) const;
+  // The same for rows of float64, which have no codes.
+  void scan_doubles(const ScanJob& job) const;
+
+  // In scratch memory.
+  QuerySegments place_segments(const std::vector<int64_t>& offsets) const;
 
   // The rows as packed floats: in place if they are floats, else in scratch memory.
   Vectors as_floats(const Vectors& vectors) const;

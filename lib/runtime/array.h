@@ -80,6 +80,11 @@ inline Ids as_ids(const Rows& rows) {
   return {rows.data, rows.count, static_cast<int>(rows.row_bytes), rows.memory};
 }
 
+struct SortPairs {
+  uint64_t* keys;
+  uint64_t* values;
+};
+
 // Positions ordered by their labels, and where each label's positions start.
 struct Grouping {
   uint32_t* order;

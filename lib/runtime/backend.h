@@ -113,6 +113,8 @@ class Backend {
   void exclusive_sum(int64_t* sizes, int64_t count) const;
   // Stable. It may overwrite the labels, which are below `limit`.
   Grouping group(uint32_t* labels, int64_t count, int64_t limit) const;
+  // Stable, by the keys' low bits. The result is in one of the two, and the other is overwritten.
+  SortPairs sort(const SortPairs& pairs, const SortPairs& spare, int64_t count, int bits) const;
 
  private:
   template <class T>

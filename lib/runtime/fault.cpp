@@ -20,6 +20,7 @@ Error describe(const Fault& fault) {
   };
   switch (fault.kind) {
     case FaultKind::kSeedRange: return outside("seeds", "graph", "nodes");
+    case FaultKind::kStartRange: return outside("starts", "graph", "nodes");
     case FaultKind::kNegativeSeed: return error(GB_ERR_RANGE, entry("seeds"), " is negative");
     case FaultKind::kNegativeId: return error(GB_ERR_RANGE, entry("ids"), " is negative");
     case FaultKind::kExcludedRange: return outside("an end of exclude", "graph", "nodes");

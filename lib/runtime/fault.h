@@ -12,6 +12,7 @@ namespace gb {
 // When a kernel meets several kinds, the earliest here is reported: causes come before effects.
 enum class FaultKind : uint8_t {
   kSeedRange = 1,
+  kStartRange,
   kNegativeSeed,
   kNegativeId,
   kExcludedRange,

@@ -35,6 +35,7 @@ from ._host_memory import release_scratch
 from ._import.entry import add_to_dataset, import_dataset
 from ._knn import FlatIndex, Index, IVFFlatIndex, knn, knn_graph, load_index
 from ._loader import Loader, LoaderStats
+from ._points import Neighbors, fps, radius, radius_graph
 from ._sampling import Block, Sample, TypedBlock, TypedSample, relabel
 from ._tables import gather, pin, save_aligned, to_device
 from ._typed_graph import TypedGraph
@@ -60,6 +61,7 @@ __all__ = [
     "Index",
     "Loader",
     "LoaderStats",
+    "Neighbors",
     "OutOfMemoryError",
     "PendingRead",
     "RankSplitWarning",
@@ -78,6 +80,7 @@ __all__ = [
     "cuda_available",
     "deferred",
     "edge_softmax",
+    "fps",
     "gather",
     "get_num_threads",
     "import_dataset",
@@ -88,6 +91,8 @@ __all__ = [
     "open_dataset",
     "open_features",
     "pin",
+    "radius",
+    "radius_graph",
     "relabel",
     "release_scratch",
     "save_aligned",

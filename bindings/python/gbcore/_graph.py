@@ -1,5 +1,6 @@
 """Graphs in CSC form."""
 
+import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -412,6 +413,35 @@ class Graph(BaseGraph[Sample, Block, Batch]):
         outputs = CscOutputs(call, ids.rows, self._node_dtype, edge_ids)
         return Subgraph(*outputs.arrays(c.gb_subgraph(call.ctx, self._pointer(call), ids, outputs)))
 
+    def random_walk(
+        self,
+        starts: ArrayLike,
+        length: int,
+        *,
+        p: float = 1,
+        q: float = 1,
+        weights: Table | None = None,
+        seed: int | None = None,
+        edge_ids: bool = False,
+    ) -> ResultArray:
+        """Walks of `length` steps, shaped (starts, length + 1).
+
+        A step goes to an entry of the current node's column, and stays where it is at a dead end.
+        `p` and `q` are node2vec's: a step back has its weight divided by `p`, and one to a node
+        outside the previous node's column by `q`. The first such walk sorts a copy of the columns,
+        which the graph keeps. `weights` are as in `sample`, and a call reads all of them.
+        With `edge_ids`, the result is a pair, whose second has each step's edge, or -1.
+        """
+        ids, steps = ids_of(starts, "starts"), integer("length", length, 0, 2**40)
+        call, options = Call(ids, self._home), c.gb_walk_options()
+        options.seed, options.p, options.q = seed_of(seed), _bias("p", p), _bias("q", q)
+        if weights is not None:
+            options.weights = _held = view_of(self._csc_weights(0, weights), "weights", call)
+        nodes = call.empty((ids.rows, steps + 1), self._node_dtype)
+        taken = call.empty((ids.rows, steps), INT64) if edge_ids else None
+        c.gb_random_walk(call.ctx, self._pointer(call), ids, options, nodes, taken)
+        return nodes.array if taken is None else (nodes.array, taken.array)
+
     def negative_sample(
         self,
         count: int,
@@ -436,6 +466,12 @@ class Graph(BaseGraph[Sample, Block, Batch]):
         pairs = call.empty((2, integer("count", count)), self._node_dtype)
         c.gb_negative_sample(call.ctx, self._pointer(call), options, *rows_of_pair(pairs))
         return pairs.array
+
+
+def _bias(name: str, value: Any) -> float:
+    if not (isinstance(value, numbers.Real) and float(value) > 0):
+        raise ArgumentError(f"{name} = {value!r}, but must be a positive number")
+    return float(value)
 
 
 def _select_options(

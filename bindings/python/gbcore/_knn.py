@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _capi as c
-from ._call import Call, ids_of, moved, on_host, view_of
+from ._call import Call, ids_of, moved, view_of
+from ._clouds import set_paired_segments, set_segments, vectors_of
 from ._context import Handle, context
 from ._errors import ArgumentError, choice, encoded_path, integer, seed_of
 from ._features import FeatureStore, Table
@@ -36,17 +37,10 @@ _METRICS = {"l2": c.GB_METRIC_L2, "ip": c.GB_METRIC_IP, "cosine": c.GB_METRIC_CO
 _DEFAULT_PROBES = 20  # as in C
 
 
-def _vectors(given: Any, name: str, call: Call | None = None) -> View:
-    view = view_of(given, name, call)
-    if len(view.shape) != 2:
-        raise ArgumentError(f"{name} has shape {view.shape}, but must be (rows, dimensions)")
-    return view
-
-
 def _source(data: Any, options: Any) -> View | None:
     """None for a store, which goes into the options instead."""
     if not isinstance(data, FeatureStore):
-        return _vectors(data, "data")
+        return vectors_of(data, "data")
     if len(data.shape) != 2:
         raise ArgumentError(f"data has shape {data.shape}, but must be (rows, dimensions)")
     options.store = data._handle.pointer
@@ -75,6 +69,8 @@ def knn(
     k: int,
     *,
     metric: str = "l2",
+    batch: ArrayLike | None = None,
+    query_batch: ArrayLike | None = None,
     allow: ArrayLike | None = None,
     id_dtype: DTypeLike = "int64",
     distance_dtype: DTypeLike = "float32",
@@ -85,14 +81,16 @@ def knn(
     `metric` is "l2" (squared), "ip" (largest first) or "cosine" (1 - cos). `allow` is a bool per
     id, or uint8 with a bit per id, lowest first. A missing result is id -1, infinitely far.
     A `distance_dtype` of float64 gives the unrounded distances, by which results can be merged.
+    With `batch` and `query_batch`, sorted labels for each row and query, a query finds only rows of
+    its own label.
     """
     options = c.gb_knn_options()
     options.metric = choice("metric", metric, _METRICS)
-    wanted, rows = _vectors(queries, "queries"), _source(data, options)
+    wanted, rows = vectors_of(queries, "queries"), _source(data, options)
     call = Call(wanted, rows or wanted)
-    options.allow = allowed = _allow(
-        allow, call, rows.rows if rows else len(cast(FeatureStore, data))
-    )
+    count = rows.rows if rows else len(cast(FeatureStore, data))
+    options.allow = allowed = _allow(allow, call, count)
+    _held = set_paired_segments(options, batch, count, query_batch, wanted.rows)
     out = _results(call, wanted, k, (distance_dtype, id_dtype))
     c.gb_knn(call.ctx, rows and call.ordered(rows, "data"), wanted, options, out)
     del allowed  # kept alive until here
@@ -140,8 +138,9 @@ class Index(FixedOptions):
         return int(self._info.dims)
 
     @property
-    def dtype(self) -> "np.dtype[Any]":
-        return NUMPY_DTYPES[self._info.dtype]
+    def dtype(self) -> "np.dtype[Any] | str":
+        """A NumPy dtype, or the string "bfloat16"."""
+        return NUMPY_DTYPES.get(self._info.dtype, "bfloat16")
 
     @property
     def metric(self) -> str:
@@ -164,7 +163,7 @@ class Index(FixedOptions):
     def _search(
         self, queries: Any, k: int, n_probes: int, allow: Any, dtypes: tuple[Any, Any]
     ) -> tuple[ResultArray, ResultArray]:
-        wanted = _vectors(queries, "queries")
+        wanted = vectors_of(queries, "queries")
         call = Call(wanted, device=self._device)
         options = allowed = None
         if allow is not None or n_probes not in (0, _DEFAULT_PROBES):
@@ -274,7 +273,7 @@ class IVFFlatIndex(Index):
 
     def add(self, rows: ArrayLike, *, ids: ArrayLike | None = None) -> None:
         """Without `ids`, rows are numbered on from the count of rows ever added."""
-        added = _vectors(rows, "rows")
+        added = vectors_of(rows, "rows")
         if added.device not in (CPU, self._device):
             added = moved(added, CPU)
         given = None if ids is None else _host_ids(ids)
@@ -319,17 +318,6 @@ def _load_bytes(saved: bytes, device: str) -> IVFFlatIndex:
         return load_index(Path(folder, "index"), device=device)
 
 
-def _segments(batch: Any, rows: int) -> View:
-    labels = on_host(ids_of(batch, "batch"))
-    if len(labels) != rows:
-        raise ArgumentError(f"batch has {len(labels)} entries, but data has {rows} rows")
-    falls = np.flatnonzero(labels[1:] < labels[:-1])
-    if len(falls):
-        raise ArgumentError(f"batch must be sorted, but falls at entry {falls[0] + 1}")
-    starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
-    return ids_of(np.concatenate([[0], starts, [rows]]), "batch")
-
-
 def knn_graph(
     data: ArrayLike, k: int, *, metric: str = "l2", batch: ArrayLike | None = None
 ) -> Graph:
@@ -337,13 +325,12 @@ def knn_graph(
 
     With `batch`, a sorted label for each row, neighbours have the row's own label.
     """
-    rows = _vectors(data, "data")
+    rows = vectors_of(data, "data")
     call = Call(rows)
     k = integer("k", k, 1)
     options = c.gb_knn_graph_options()
     options.metric = choice("metric", metric, _METRICS)
-    if batch is not None:
-        options.segments = _alive = _segments(batch, rows.rows)
+    _held = set_segments(options, batch, rows.rows)
     outputs = CscOutputs(call, rows.rows, INT64, edge_ids=False)
     indptr, indices, _ = outputs.arrays(c.gb_knn_graph(call.ctx, rows, k, options, outputs))
     return Graph(indptr, indices, validate=False)

@@ -49,9 +49,9 @@ static int read_new_views(PyObject* views, gb_array* const* arrays, int count) {
 
 static int ask_for_csc(void* data) {
   gb_csc_output* out = data;
-  gb_array* arrays[] = {&out->indptr, &out->indices, &out->edge_ids};
-  return read_new_views(PyObject_CallFunction(out->allocate_data, "L", (long long)out->num_edges),
-                        arrays, 3);
+  gb_array* arrays[] = {&out->indptr, &out->indices, &out->edge_ids, &out->distances};
+  PyObject* views = PyObject_CallFunction(out->allocate_data, "L", (long long)out->num_edges);
+  return read_new_views(views, arrays, views != NULL && PyTuple_Size(views) == 4 ? 4 : 3);
 }
 
 static int ask_for_sample(void* data) {

@@ -230,6 +230,9 @@ SIZED_STRUCT(gb_index_info)
 SIZED_STRUCT(gb_search_options)
 SIZED_STRUCT(gb_knn_options)
 SIZED_STRUCT(gb_knn_graph_options)
+SIZED_STRUCT(gb_radius_options)
+SIZED_STRUCT(gb_farthest_options)
+SIZED_STRUCT(gb_walk_options)
 SIZED_STRUCT(gb_hop_options)
 SIZED_STRUCT(gb_relation_options)
 SIZED_STRUCT(gb_sample_options)
@@ -283,6 +286,8 @@ STOPS_READS(gb_request_free)
 %include "gbcore/aggregate.h"
 %include "gbcore/features.h"
 %include "gbcore/knn.h"
+%include "gbcore/points.h"
+%include "gbcore/walk.h"
 %include "gbcore/sample.h"
 %include "gbcore/loader.h"
 

@@ -1,14 +1,14 @@
-"""PyG's neighbour loaders, layers and `knn_graph`, with neither pyg-lib nor torch-sparse."""
+"""PyG's neighbour loaders, layers and point operations, with no compiled add-on."""
 
 from .._errors import needing_extra
 
 with needing_extra("pyg", "gbcore.pyg"):
     from ._convs import GATConv, SAGEConv
     from ._infer import infer
-    from ._knn import knn_graph
     from ._links import LinkNeighborLoader
     from ._models import GAT, GraphSAGE
     from ._nodes import NeighborLoader
+    from ._points import fps, knn, knn_graph, nearest, radius, radius_graph, random_walk
 
 __all__ = [
     "GAT",
@@ -17,6 +17,12 @@ __all__ = [
     "LinkNeighborLoader",
     "NeighborLoader",
     "SAGEConv",
+    "fps",
     "infer",
+    "knn",
     "knn_graph",
+    "nearest",
+    "radius",
+    "radius_graph",
+    "random_walk",
 ]

@@ -1,0 +1,62 @@
+"""From `batch`, a sorted label for each row, to the offsets that the C API takes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._call import Call, ids_of, on_host, view_of
+from ._errors import ArgumentError
+from ._frameworks import View
+
+
+def vectors_of(given: Any, name: str, call: Call | None = None) -> View:
+    view = view_of(given, name, call)
+    if len(view.shape) != 2:
+        raise ArgumentError(f"{name} has shape {view.shape}, but must be (rows, dimensions)")
+    return view
+
+
+class Clouds(NamedTuple):
+    """Only those that have rows, so labels may be any integers."""
+
+    labels: "NDArray[Any]"
+    offsets: "NDArray[np.int64]"
+
+    @classmethod
+    def of(cls, batch: Any, rows: int, name: str = "batch", owner: str = "data") -> "Clouds":
+        labels = on_host(ids_of(batch, name))
+        if len(labels) != rows:
+            raise ArgumentError(f"{name} has {len(labels)} entries, but {owner} has {rows} rows")
+        starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+        if len(falls := starts[labels[starts] < labels[starts - 1]]):
+            raise ArgumentError(f"{name} must be sorted, but falls at entry {falls[0]}")
+        offsets = np.concatenate([[0], starts, [rows]]) if rows else np.zeros(1, np.int64)
+        return cls(labels[offsets[:-1]], offsets)
+
+    def offsets_of(self, labels: "NDArray[Any]") -> "NDArray[np.int64]":
+        """For these sorted labels, which include its own."""
+        return np.append(self.offsets[np.searchsorted(self.labels, labels)], self.offsets[-1])
+
+
+def set_segments(options: Any, batch: Any, rows: int) -> View | None:
+    """Returns what the options borrow."""
+    if batch is None:
+        return None
+    options.segments = view = ids_of(Clouds.of(batch, rows).offsets, "batch")
+    return view
+
+
+def set_paired_segments(
+    options: Any, batch: Any, rows: int, query_batch: Any, queries: int
+) -> list[View]:
+    """Returns what the options borrow."""
+    if batch is None and query_batch is None:
+        return []
+    if batch is None or query_batch is None:
+        raise ArgumentError("batch and query_batch go together: each query searches its own cloud")
+    sides = Clouds.of(batch, rows), Clouds.of(query_batch, queries, "query_batch", "queries")
+    labels = np.union1d(sides[0].labels, sides[1].labels)
+    views = [ids_of(side.offsets_of(labels), "batch") for side in sides]
+    options.segments, options.query_segments = views
+    return views

@@ -1,0 +1,102 @@
+#include "api/results.h"
+#include "api/vectors.h"
+#include "knn/farthest.h"
+#include "knn/radius.h"
+#include "knn/tiles.h"
+
+using namespace gb;
+using namespace gb::api;
+
+namespace {
+
+std::vector<int64_t> per_cloud(const Call& call, const gb_array& given, const char* name,
+                               int64_t clouds, int64_t usual) {
+  if (!present(given)) return std::vector<int64_t>(clouds, usual);  // NOLINT(*-braced-init-list)
+  Argument(&given, name).with_rows(clouds, "one per cloud");
+  return to_vector(call.host_ids(&given, name));
+}
+
+std::vector<knn::Picks> read_picks(const Call& call, const std::vector<int64_t>& offsets,
+                                   int64_t count, const gb_farthest_options& options) {
+  const int64_t clouds = std::ssize(offsets) - 1;
+  const std::vector<int64_t> counts = per_cloud(call, options.counts, "counts", clouds, count);
+  const std::vector<int64_t> starts = per_cloud(call, options.starts, "starts", clouds, 0);
+  std::vector<knn::Picks> picks;
+  picks.reserve(clouds);
+  for (int64_t c = 0, first = 0; c < clouds; first += counts[c++]) {
+    const int64_t size = offsets[c + 1] - offsets[c];
+    require(in_range(counts[c], size + 1), "the count is ", counts[c], ", but the cloud at row ",
+            offsets[c], " has ", size, " points");
+    if (counts[c] > 0 && !in_range(starts[c], size)) {
+      fail(GB_ERR_RANGE, "the start ", starts[c], " is outside the ", size,
+           " points of the cloud at row ", offsets[c]);
+    }
+    picks.push_back({first, counts[c], offsets[c] + (counts[c] > 0 ? starts[c] : 0)});
+  }
+  return picks;
+}
+
+}  // namespace
+
+gb_status gb_radius(gb_context* ctx, const gb_array* data, const gb_array* queries, double radius,
+                    const gb_radius_options* options, gb_csc_output* out) {
+  return guard([&] {
+    Call call(ctx);
+    const knn::Worker worker(call.context());
+    const gb_radius_options given = read_struct(options, "options");
+    require(radius >= 0, "the radius is ", radius, ", but must be 0 or more");
+    require(given.max_neighbors >= 0, "max_neighbors = ", given.max_neighbors, " is negative");
+    const knn::Source source = bind_source(call, Argument(data, "data"));
+    const int64_t rows = source.vectors.count();
+    const Argument wanted(queries != nullptr ? queries : data, "queries");
+    require_like(wanted, source.vectors.dtype, source.vectors.dims);
+    require(queries != nullptr || !present(given.query_segments), "query_segments needs queries");
+    PairedSegments segments(call, given.segments, rows,
+                            queries != nullptr ? given.query_segments : given.segments,
+                            wanted.rows.count);
+    CscResult result(call, out, wanted.rows.count, CscResult::kWithDistances);
+
+    Buffer copy;
+    const Settled settled(call.context());
+    const knn::Vectors points = make_resident(worker, source, copy);
+    const knn::RadiusJob job{
+        points,
+        queries != nullptr ? knn::Vectors{call.input(wanted.aligned()), points.dtype, points.dims}
+                           : points,
+        std::move(segments.data),
+        std::move(segments.queries),
+        radius * radius,
+        given.max_neighbors != 0 ? given.max_neighbors : INT64_MAX,
+        queries == nullptr};
+    const knn::RadiusSearch search(worker, job);
+    const ResultSize size{.edges = search.size()};
+    fill_result(call, result, SizeHint::filling(size), [&] {
+      const graph::CscOutput& csc = result.buffers();
+      require_neighbour_ids(csc, rows);
+      result.set_size(size, true);
+      search.write(csc.indptr, csc.indices, result.distances());
+      return size;
+    });
+  });
+}
+
+gb_status gb_farthest_points(gb_context* ctx, const gb_array* data, int64_t count,
+                             const gb_farthest_options* options, const gb_array* out) {
+  return guard([&] {
+    Call call(ctx);
+    const gb_farthest_options given = read_struct(options, "options");
+    const knn::Source source = bind_source(call, Argument(data, "data"));
+    const int64_t rows = source.vectors.count();
+    if (rows >= INT32_MAX)
+      fail(GB_ERR_UNSUPPORTED, "data has ", rows, " rows, but needs under 2^31");
+    const std::vector<int64_t> offsets = read_segments(call, given.segments, "segments", rows);
+    const std::vector<knn::Picks> picks = read_picks(call, offsets, count, given);
+    const int64_t total = picks.empty() ? 0 : picks.back().first + picks.back().count;
+    const Ids ids = as_ids(call.output(Argument(out, "out").vector_of_ids().first(total)));
+    Buffer copy;
+    const Settled settled(call.context());
+    knn::pick_farthest(call, make_resident(knn::Worker(call.context()), source, copy), offsets,
+                       picks, ids);
+    call.finish();
+  });
+}

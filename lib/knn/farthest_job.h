@@ -1,0 +1,110 @@
+// Farthest-point sampling, as both back ends see it.
+//
+// Each point keeps its gap, which is its distance to the nearest pick. A new pick can shorten the
+// gaps only in a box that is nearer to it than the box's own largest gap, so most leaves of a tree
+// are skipped. Rows of more dimensions than a tree takes have leaves without boxes, and kDims = 0.
+#pragma once
+
+#include "knn/double_scan.h"
+#include "knn/tree.h"
+
+namespace gb::knn {
+
+// A point that may be picked next.
+struct alignas(16) Candidate {
+  double gap;
+  int32_t id;
+  int32_t slot;
+
+  static constexpr double kNoMatch = -1;  // the gap of a row with NaN or infinity
+  static constexpr double kPicked = -2;
+
+  static GB_HD Candidate none() { return {kPicked - 1, INT32_MAX, 0}; }
+
+  GB_HD Candidate better(const Candidate& other) const {
+    return other.gap > gap || (other.gap == gap && other.id < id) ? other : *this;
+  }
+};
+
+// A cloud's share of the result.
+struct Picks {
+  int64_t first;
+  int64_t count;
+  int64_t start;  // the row of its first pick
+};
+
+struct FarthestJob {
+  Tree tree;
+  Vectors data;
+  const Picks* picks;  // by cloud
+  int64_t most_picks;
+  double* gaps;     // by slot
+  int32_t* latest;  // by cloud: the slot of the pick that its gaps do not reflect yet
+  Ids out;
+};
+
+// The distances from one pick.
+template <int kDims>
+class FromPick {
+ public:
+  GB_HD FromPick(const FarthestJob& job, int32_t slot) : job_(job), slot_(slot) {
+    if constexpr (kDims > 0) point_ = job.tree.points<kDims>()[slot];
+  }
+
+  GB_HD bool is_in(int64_t begin, int64_t end) const { return begin <= slot_ && slot_ < end; }
+
+  template <class Box>
+  GB_HD bool may_shorten(const Box& box, double gap) const {
+    return box.nearest(point_) < gap;
+  }
+
+  // Brings that slot's gap up to date.
+  GB_HD Candidate update(int64_t slot) const {
+    double& gap = job_.gaps[slot];
+    gap = slot == slot_ ? Candidate::kPicked : smaller(gap, to(slot));  // which ignores a NaN
+    return {gap, kDims > 0 ? job_.tree.ids[slot] : static_cast<int32_t>(slot),
+            static_cast<int32_t>(slot)};
+  }
+
+ private:
+  GB_HD double to(int64_t slot) const {
+    if constexpr (kDims > 0) {
+      return distance(point_, job_.tree.points<kDims>()[slot]);
+    } else {
+      const auto values_of = [&](int64_t row) GB_INLINED {
+        return [&data = job_.data, row](int64_t i) GB_INLINED { return data.exact(row, i); };
+      };
+      return plain_key<GB_METRIC_L2>(job_.data.dims, values_of(slot_), values_of(slot));
+    }
+  }
+
+  const FarthestJob& job_;
+  int32_t slot_;
+  Point<larger(kDims, 1)> point_{};
+};
+
+template <class Body>
+void with_farthest_dims(int64_t dims, Body body) {
+  dims <= kMostTreeDims ? with_tree_dims(dims, body) : body(std::integral_constant<int, 0>{});
+}
+
+namespace steps {
+
+// Per slot: its first gap. A cloud's start is also its first result.
+struct BeginFarthest {
+  FarthestJob job;
+
+  GB_HD void operator()(int64_t slot) const {
+    const int64_t row = job.tree.ids != nullptr ? job.tree.ids[slot] : slot;
+    bool matches = true;
+    for (int64_t d = 0; d < job.data.dims; ++d) matches &= is_finite(job.data.exact(row, d));
+    job.gaps[slot] = matches ? kNoKey : +Candidate::kNoMatch;
+    const int64_t cloud = &job.tree.cloud_of_slot(slot) - job.tree.clouds;
+    if (job.picks[cloud].count == 0 || row != job.picks[cloud].start) return;
+    job.latest[cloud] = static_cast<int32_t>(slot);
+    job.out.set(job.picks[cloud].first, row);
+  }
+};
+
+}  // namespace steps
+}  // namespace gb::knn

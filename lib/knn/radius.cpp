@@ -1,0 +1,107 @@
+#include "knn/radius.h"
+
+#include "knn/radius_steps.h"
+#include "runtime/limits.h"
+#include "runtime/vectorised.h"
+
+namespace gb::knn {
+
+RadiusSearch::RadiusSearch(const Worker& worker, const RadiusJob& job)
+    : worker_(worker),
+      job_(job),
+      segments_(worker.place_segments(job.query_offsets)),
+      offsets_(worker.scratch().take<int64_t>(job.queries.count() + 1)) {
+  const int64_t queries = job.queries.count();
+  if (suits_tree(GB_METRIC_L2, job.data)) {
+    const Tree tree = build_tree(worker, job.data, {.offsets = job.offsets});
+    in_tree_ = ordered_queries(worker, tree, job.queries, segments_);
+    with_tree_dims(job.data.dims, [&]<int kDims>(std::integral_constant<int, kDims>) {
+      const steps::CountWithin<kDims> step{in_tree_, job.bound, job.skips_own, job.most, offsets_};
+      for_each_vectorised(worker, queries, step, kQueryCost);
+    });
+  } else {
+    index_.emplace(worker, Source{job.data}, GB_METRIC_L2, FlatIndex::Life::kOneCall, job.offsets);
+    count_by_scans();
+  }
+  worker.exclusive_sum(offsets_, queries);
+  size_ = worker.download(offsets_ + queries);
+  require_room(size_, "");
+}
+
+void RadiusSearch::require_room(int64_t size, const char* how_many) const {
+  constexpr int64_t kBytesEach = sizeof(Neighbour) + 12;
+  constexpr int64_t kAlwaysFits = (64 << 20) / kBytesEach;  // Asking takes longer than these.
+  if (size <= kAlwaysFits) return;
+  const int64_t memory = worker_.on_gpu()
+                             ? cuda::device_info(worker_.context().device()).memory_bytes
+                             : available_memory();
+  if (size > memory / kBytesEach) {
+    fail(GB_ERR_MEMORY, "the result has ", how_many, size, " neighbours of ", kBytesEach,
+         " bytes, but there are ", memory,
+         " bytes of memory: pass a smaller radius, or max_neighbors");
+  }
+}
+
+// A scan finds the k nearest, so k grows for those queries whose k-th is still inside. take(step)
+// completes the step that keeps a batch's results, and runs it.
+template <class Take>
+void RadiusSearch::search_by_widening(Take take) const {
+  constexpr int64_t kFirstK = 64;
+  constexpr int64_t kGrowth = 4;
+  const int64_t most_k = smaller(job_.data.count() - 1, job_.most - (job_.skips_own ? 0 : 1)) + 1;
+  std::vector<int64_t> pending(job_.queries.count());
+  std::iota(pending.begin(), pending.end(), 0);
+  for (int64_t k = std::min(kFirstK, most_k); !pending.empty(); k = std::min(k * kGrowth, most_k)) {
+    const int64_t row_bytes = job_.queries.rows.row_bytes;
+    const int64_t batch = worker_.batch_size(std::ssize(pending), 16 * k + row_bytes, 256 << 20);
+    std::vector<int64_t> later;
+    int64_t found = 0;  // by those
+    for (int64_t first = 0; first < std::ssize(pending); first += batch) {
+      const Arena::Scope scope(worker_.scratch());
+      const int64_t count = std::min(batch, std::ssize(pending) - first);
+      SearchScope within{.segments = segments_};
+      const Ids ids = within.segments.positions = worker_.local(ids_of(&pending[first], count));
+      const Vectors queries{worker_.take_padded_rows(count, row_bytes), job_.data.dtype,
+                            job_.data.dims};
+      worker_.move_rows(job_.queries.rows, ids, queries.rows, {}, count);
+      auto* unfinished = worker_.scratch().take<int64_t>(count);
+      take(steps::KeepWithin{index_->nearest(worker_, queries, k, within), k, ids, job_.bound,
+                             job_.most, job_.skips_own, offsets_, nullptr, unfinished});
+      const std::vector<int64_t> counts = worker_.download(unfinished, count);
+      for (int64_t i = 0; i < count && k < most_k; ++i) {
+        if (counts[i] < 0) continue;
+        later.push_back(pending[first + i]);
+        found += counts[i];
+      }
+    }
+    require_room(found, "at least ");
+    pending = std::move(later);
+  }
+}
+
+void RadiusSearch::count_by_scans() {
+  search_by_widening([&](const steps::KeepWithin& step) {
+    worker_.for_each(step.queries.count, step, step.k + 1);
+  });
+}
+
+void RadiusSearch::write(const Ids& indptr, const Ids& indices, const Rows& distances) const {
+  Neighbour* kept = worker_.take_neighbours(size_, 1);
+  if (index_) {
+    search_by_widening([&](steps::KeepWithin step) {
+      step.kept = kept;
+      worker_.for_each(step.queries.count, step, step.k + 1);
+    });
+  } else {
+    const int64_t queries = job_.queries.count();
+    with_tree_dims(job_.data.dims, [&]<int kDims>(std::integral_constant<int, kDims>) {
+      const steps::FindNearest<kDims> step{in_tree_, 0, job_.bound, job_.skips_own,
+                                           kept,     0, offsets_};
+      for_each_vectorised(worker_, queries, step, kQueryCost + 8 * size_ / (queries + 1));
+    });
+  }
+  worker_.for_each(larger(size_, indptr.count),
+                   steps::WriteWithin{kept, offsets_, size_, indptr, indices, distances});
+}
+
+}  // namespace gb::knn
