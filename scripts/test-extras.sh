@@ -12,6 +12,6 @@ if [[ ! -x $EXTRAS/bin/python ]]; then
     python3 -m venv "$EXTRAS"
   fi
 fi
-"$EXTRAS/bin/python" -m pip install -q '.[pyg,import]' pandas pytest
+"$EXTRAS/bin/python" -m pip install -q '.[pyg,import]' matplotlib pandas pytest
 "$EXTRAS/bin/gbcore" info
 "$EXTRAS/bin/python" tests/run.py --python

@@ -18,7 +18,13 @@ def code_blocks(page, language):
 def test_python_in_the_docs_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"np": np, "gb": gb}
-    for page in ("README.md", "docs/types.md", "docs/graphs.md", "docs/python.md"):
+    for page in (
+        "README.md",
+        "docs/types.md",
+        "docs/points.md",
+        "docs/graphs.md",
+        "docs/python.md",
+    ):
         names |= {"table": np.eye(6), "ids": [0, 3], "known_edges": 3}
         for block in code_blocks(page, "python"):
             exec(block, names)

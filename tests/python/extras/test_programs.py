@@ -141,3 +141,13 @@ def test_timed_examples_see_only_earlier_rows(tables):
         asked = times_asked[batch.input_id]
         assert batch.num_edges
         assert (batch.edge_time < asked[batch.batch[batch.edge_index[1]]]).all()
+
+
+def test_the_point_cloud_example_draws_its_graph(tmp_path, rng):
+    pytest.importorskip("matplotlib")
+    np.save(tmp_path / "points.npy", rng.random((100, 3)))
+    said = run(
+        ROOT / "examples/point_cloud.py", tmp_path / "g.png", "--points", tmp_path / "points.npy"
+    )
+    assert "100 nodes, 600 edges" in said
+    assert (tmp_path / "g.png").read_bytes().startswith(b"\x89PNG")
