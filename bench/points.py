@@ -50,6 +50,18 @@ def _call(job: Job, _round: int) -> Any:
     return job()
 
 
+def _scipy(points: Any, r: float | None, threads: int, _round: int) -> Any:
+    tree = cKDTree(points)
+    if r is None:
+        return tree.query(points, K + 1, workers=threads)
+    return tree.query_ball_point(points, r, workers=threads)
+
+
+def _scipy_pairs(points: Any, r: float, _round: int) -> Any:
+    """Its quickest form: each pair once, in no order, on one thread."""
+    return cKDTree(points).query_pairs(r, output_type="ndarray")
+
+
 def _on_cpu(suite: Suite) -> None:
     threads = suite.options.threads
     for name, make in [*LAYOUTS.items(), ("radius", workloads.uniform_points)]:
@@ -60,15 +72,15 @@ def _on_cpu(suite: Suite) -> None:
             points = make(np, rows, 0)
             r = workloads.radius_for(rows, 30) if name == "radius" else None
             job = _graph_job(row, points, r)
-
-            def peer(_: int, points: Any = points, r: float | None = r) -> Any:
-                tree = cKDTree(points)
-                if r is None:
-                    return tree.query(points, K + 1, workers=threads)
-                return tree.query_pairs(r, output_type="ndarray")  # its fastest form
-
-            contenders: dict[str, Contender] = {"gbcore": partial(_call, job), "SciPy": peer}
-            ms = median_ms(contenders, 1 if row.endswith("10x") else 7, warm_up=1)
+            contenders: dict[str, Contender] = {
+                "gbcore": partial(_call, job),
+                "SciPy": partial(_scipy, points, r, threads),
+            }
+            if r is not None:
+                contenders["SciPy's pairs"] = partial(_scipy_pairs, points, r)
+            if row.endswith("10x"):
+                contenders = {"gbcore": contenders["gbcore"]}
+            ms = median_ms(contenders, 5)
             suite.report(row, ms, scratch_KiB=scratch_kib("cpu"))
 
 

@@ -110,7 +110,7 @@ def test_each_of_many_rows_finds_itself():
 def test_bad_arguments_name_the_cause(rng):
     data = random_rows(rng, 10)
     for call, message in [
-        (lambda: gb.knn(data.astype(np.float64), data, 1), "cast it to float32"),
+        (lambda: gb.knn(data, data.astype(np.float64), 1), "cast it to float32"),
         (lambda: gb.knn(data, data.astype(np.float16), 1), "cast it to float32"),
         (lambda: gb.knn(data, data[0], 1), r"\(rows, dimensions\)"),
         (lambda: gb.knn(data, data, 0), "k = 0"),
