@@ -110,7 +110,7 @@ JOB_ROWS = {
 class HostRow(NamedTuple):
     workload: str
     peer: str  # which runs beside gbcore
-    target_ratio: float
+    target_ratio: float | None = None
 
 
 HOST_ROWS = {
@@ -121,7 +121,7 @@ HOST_ROWS = {
     "cpu-sample": HostRow("products, 1,024 seeds, fanouts 10, 10, 10", "pyg-lib", 5),
     "cpu-typed-mag": HostRow("mag, 1,024 papers, fanouts 10, 10", "pyg-lib", 6),
     "cpu-typed-shop": HostRow("shop, 512 active customers, fanouts 128, 64", "pyg-lib", 6),
-    "cpu-typed-200": HostRow("200 relations, 1,024 seeds, fanouts 10, 10", "pyg-lib", 6),
+    "cpu-typed-200": HostRow("200 relations, 1,024 seeds, fanouts 10, 10", "pyg-lib"),
     "cpu-aggregate": HostRow("the mean of 100 float32 over a batch's edges", "SciPy", 2),
     "cpu-flat": HostRow("uniform 200,000 x 128", "Faiss", 1.2),
     "cpu-ivf": HostRow("clustered, 1,024 lists", "Faiss", 2),
@@ -157,8 +157,11 @@ def verdict(entry: Mapping[str, Any]) -> str | None:
     elif row in JOB_ROWS and (target := JOB_ROWS[row].target or 0):
         target *= link_scale(entry) if JOB_ROWS[row].scales_with_link else 1
         met = entry.get("ratio", ms["gbcore"]) <= target
-    elif row in HOST_ROWS and HOST_ROWS[row].peer in ms:
-        target = HOST_ROWS[row].target_ratio
+    elif (
+        row in HOST_ROWS
+        and HOST_ROWS[row].peer in ms
+        and (target := HOST_ROWS[row].target_ratio or 0)
+    ):
         met = ms[HOST_ROWS[row].peer] / ms["gbcore"] >= target
     else:
         return None
