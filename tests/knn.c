@@ -81,8 +81,12 @@ static void search_matches_reference_for_every_dtype_metric_and_width(Fixture* f
     const Vectors data = random_vectors(f, 300 + 7 * i, dims[i % 10], kDtypes[i / 9]);
     const Vectors wanted = random_vectors(f, queries[i % 4], data.dims, data.dtype);
     const gb_index* index = make_index(f, data, (gb_index_options){.metric = metric});
-    const gb_search_output out = search(f, index, wanted, 1 + i, kDefaults);
+    gb_search_output out = search(f, index, wanted, 1 + i, kDefaults);
     assert_nearest(f, out, data, NULL, wanted, metric);
+    if (data.dims <= kMostTreeDims) { /* One search for so few queries builds no tree. */
+      out = knn(f, data, wanted, 1 + i, metric);
+      assert_nearest(f, out, data, NULL, wanted, metric);
+    }
     assert_no_plain_scans(f, out.plain_scans);
   }
 }
@@ -156,9 +160,9 @@ static void search_rejects_what_it_cannot_compare(Fixture* f) {
   const gb_array good = *place_vectors(f, f->backend->transient, FLOAT_ROWS(2, 1, 2));
   gb_search_output out = search_output(f, 1, 1, GB_INT64);
   gb_array bad = *data;
-  bad.dtype = GB_FLOAT64;
-  bad.cols = 1;
-  assert_fails(gb_knn(f->ctx, &bad, &good, NULL, &out), GB_ERR_ARGUMENT, "cast it to float32");
+  bad.dtype = GB_INT32;
+  assert_fails(gb_knn(f->ctx, &bad, &good, NULL, &out), GB_ERR_ARGUMENT,
+               "int8 or uint8: cast it to float32");
   bad = good;
   bad.dtype = GB_FLOAT16;
   assert_fails(gb_knn(f->ctx, data, &bad, NULL, &out), GB_ERR_ARGUMENT,
@@ -195,8 +199,8 @@ static void knn_graph_leaves_out_self_by_id(Fixture* f) {
   assert_ids(f, out.indices, LIST(2, 0, 6, 5, 6, 4, 4, 5));
 }
 
-static void knn_graph_searches_within_segments(Fixture* f) {
-  const Vectors data = random_vectors(f, 3000, 3, GB_FLOAT32);
+static void check_segments(Fixture* f, int64_t dims) {
+  const Vectors data = random_vectors(f, 3000, dims, GB_FLOAT32);
   const List segments = LIST(0, 100, 1500, 3000);
   const List got = fetch_ids(f, knn_graph(f, data, 4, segments).indices, data.rows * 4);
   for (int s = 0; s + 1 < segments.count; ++s) {
@@ -209,8 +213,13 @@ static void knn_graph_searches_within_segments(Fixture* f) {
   }
 }
 
+static void knn_graph_searches_within_segments(Fixture* f) {
+  check_segments(f, 3);
+  check_segments(f, kMostTreeDims + 1);
+}
+
 static void threaded_search_survives_fork(Fixture* f) {
-  const Vectors data = random_vectors(f, 20000, 8, GB_FLOAT32);
+  const Vectors data = random_vectors(f, 20000, kMostTreeDims + 1, GB_FLOAT32);
   const gb_index* index = make_index(f, data, (gb_index_options){0});
   const gb_search_output before = search(f, index, some_rows(data, 0, 9), 5, kDefaults);
   const pid_t child = fork();

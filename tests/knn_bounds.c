@@ -7,6 +7,19 @@ enum { kRows = 20000, kDims = 24, kQueries = 6, kCopies = 11, kNeighbours = 12 }
 
 typedef float (*Pattern)(Fixture* f, int64_t row, int64_t dim);
 
+/* In few dimensions an index would search a tree, which one search for few queries never builds. */
+static gb_search_output scan(Fixture* f, Vectors data, Vectors queries, gb_metric metric) {
+  const gb_search_output indexed =
+      search(f, make_index(f, data, (gb_index_options){.metric = metric}), queries, kNeighbours,
+             (gb_search_options){0});
+  if (data.dims > kMostTreeDims || metric != GB_METRIC_L2) return indexed;
+  gb_search_output out = search_output(f, queries.rows, kNeighbours, GB_INT64);
+  assert_ok(gb_knn(f->ctx, place_vectors(f, f->backend->resident, data),
+                   place_vectors(f, f->backend->transient, queries), NULL, &out));
+  assert_same_results(f, indexed, out);
+  return out;
+}
+
 /* The last rows of the pattern are the queries. Returns the plain scans of the l2 search. */
 static int64_t check(Fixture* f, gb_dtype dtype, int64_t rows, int64_t dims, Pattern pattern) {
   const Vectors all = new_vectors(f, rows + kQueries, dims, dtype);
@@ -19,18 +32,16 @@ static int64_t check(Fixture* f, gb_dtype dtype, int64_t rows, int64_t dims, Pat
     many.values[i] = queries.values[i % (kQueries * dims)];
   int64_t plain_scans = 0;
   for (gb_metric metric = GB_METRIC_COSINE; metric >= GB_METRIC_L2; --metric) {
-    const gb_index_options flat = {.metric = metric};
     const gb_index_options ivf = {
         .kind = GB_INDEX_IVF_FLAT, .metric = metric, .n_lists = 9, .iterations = 4};
     const gb_search_options all_lists = {0};
-    const gb_search_output out =
-        search(f, make_index(f, data, flat), queries, kNeighbours, all_lists);
+    const gb_search_output out = scan(f, data, queries, metric);
     assert_nearest(f, out, data, NULL, queries, metric);
     assert_same_results(f, search(f, make_index(f, data, ivf), queries, kNeighbours, all_lists),
                         out);
     plain_scans = out.plain_scans;
     if (many.rows == 0) continue;
-    gb_search_output first = search(f, make_index(f, data, flat), many, kNeighbours, all_lists);
+    gb_search_output first = scan(f, data, many, metric);
     first.distances.rows = first.ids.rows = kQueries;
     assert_same_results(f, first, out);
   }

@@ -11,6 +11,9 @@ typedef struct {
   gb_dtype dtype;
 } Vectors;
 
+/* A search for GB_METRIC_L2 in up to so many dimensions may use a tree in place of a scan. */
+enum { kMostTreeDims = 8 };
+
 #define FLOAT_ROWS(dims, ...) \
   ((Vectors){(float[]){__VA_ARGS__}, COUNT(((float[]){__VA_ARGS__})) / (dims), (dims), GB_FLOAT32})
 
