@@ -83,6 +83,11 @@ pub(crate) fn as_rows<T>(out: ViewMut<'_, T>, cols: i64, wanted: i64) -> sys::gb
     sys::gb_array { rows: out.0.rows.checked_div(cols).unwrap_or(wanted), cols, ..out.0 }
 }
 
+/// An optional argument in host memory. The array borrows `values`, though its type cannot say so.
+pub(crate) fn optional(values: Option<&[i64]>) -> sys::gb_array {
+    values.map(|values| *View::from(values).raw()).unwrap_or_default()
+}
+
 /// Memory for a result, or an error instead of the abort that `vec!` would give.
 pub(crate) fn zeros<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
     let (mut values, len) = (Vec::new(), rows.saturating_mul(cols));
@@ -94,8 +99,8 @@ pub(crate) fn zeros<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
 }
 
 /// For the `allocate` of a C output: gives each vector that many rows, and points its array at them.
-pub(crate) fn provide<const N: usize>(
-    outputs: [(&mut Vec<i64>, &mut sys::gb_array, i64); N],
+pub(crate) fn provide<T: Element, const N: usize>(
+    outputs: [(&mut Vec<T>, &mut sys::gb_array, i64); N],
 ) -> sys::gb_status {
     for (vector, array, rows) in outputs {
         *vector = Vec::new(); // frees that of a guess first
@@ -109,7 +114,7 @@ pub(crate) fn provide<const N: usize>(
 }
 
 /// Cuts a vector that was sized by a guess, without keeping much unused memory.
-pub(crate) fn trim(vector: &mut Vec<i64>, len: usize) {
+pub(crate) fn trim<T>(vector: &mut Vec<T>, len: usize) {
     vector.truncate(len);
     if len < vector.capacity() / 2 {
         vector.shrink_to_fit();

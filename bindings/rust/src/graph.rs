@@ -12,7 +12,7 @@ pub struct Csc {
     pub indptr: Vec<i64>,
     /// Each edge's source.
     pub indices: Vec<i64>,
-    /// Each edge's id; empty in a kNN graph.
+    /// Each edge's id; empty in a kNN or radius graph.
     pub edge_ids: Vec<i64>,
 }
 
@@ -68,6 +68,12 @@ impl<'a> CscOutput<'a> {
     /// Room for the edge ids.
     pub fn edge_ids<I: Id>(mut self, edge_ids: impl Into<ViewMut<'a, I>>) -> Self {
         self.raw.edge_ids = edge_ids.into().0;
+        self
+    }
+
+    /// For a radius search alone: room for the squared distances, as `f32` or `f64`.
+    pub fn distances<T: Element>(mut self, distances: impl Into<ViewMut<'a, T>>) -> Self {
+        self.raw.distances = distances.into().0;
         self
     }
 

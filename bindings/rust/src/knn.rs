@@ -1,4 +1,4 @@
-use crate::array::{reshaped, zeros, Untyped};
+use crate::array::{optional, reshaped, zeros, Untyped};
 use crate::error::{check, to_i32, to_i64, Error, ErrorKind, Result};
 use crate::handle::{self, Handle};
 use crate::store::c_path;
@@ -81,12 +81,39 @@ pub fn knn<'a, T: Element>(
     metric: Metric,
     options: &SearchOptions<'_>,
 ) -> Result<Neighbours> {
-    let (data, queries) = (data.into(), queries.into());
+    search_once(ctx, data.into(), queries.into(), metric, options, None)
+}
+
+/// As [`knn`], for a batch of clouds: the queries of each segment search only its rows, which keep
+/// their ids. The two lists of offsets are equally long, and rise from 0 to the numbers of rows and
+/// of queries.
+pub fn knn_in_segments<'a, T: Element>(
+    ctx: &mut Context,
+    data: impl Into<View<'a, T>>,
+    queries: impl Into<View<'a, T>>,
+    metric: Metric,
+    options: &SearchOptions<'_>,
+    segments: &[i64],
+    query_segments: &[i64],
+) -> Result<Neighbours> {
+    search_once(ctx, data.into(), queries.into(), metric, options, Some((segments, query_segments)))
+}
+
+fn search_once<T: Element>(
+    ctx: &mut Context,
+    data: View<'_, T>,
+    queries: View<'_, T>,
+    metric: Metric,
+    options: &SearchOptions<'_>,
+    segments: Option<(&[i64], &[i64])>,
+) -> Result<Neighbours> {
     let mut found = Neighbours::new(queries.shape().0, options.k)?;
     let mut out = options.output((&mut found.distances).into(), (&mut found.ids).into())?;
     let raw = sys::gb_knn_options {
         metric: metric as i32,
         allow: options.allow.raw,
+        segments: optional(segments.map(|both| both.0)),
+        query_segments: optional(segments.map(|both| both.1)),
         ..Default::default()
     };
     // SAFETY: every view is valid for the call.
@@ -104,7 +131,7 @@ pub fn knn_graph<'a, T: Element>(
     segments: Option<&[i64]>,
 ) -> Result<Csc> {
     let data = data.into();
-    let segments = segments.map(|offsets| *View::from(offsets).raw()).unwrap_or_default();
+    let segments = optional(segments);
     let raw = sys::gb_knn_graph_options { metric: metric as i32, segments, ..Default::default() };
     Csc::collect(data.shape().0, false, |mut out| {
         // SAFETY: every view is valid for the call.
@@ -151,7 +178,8 @@ impl<'a> IvfOptions<'a> {
     }
 }
 
-/// An index over rows of `f32`, [`F16`](crate::F16), `i8` or `u8`. Many threads may search one at once.
+/// An index over rows of `f32`, [`F16`](crate::F16), `i8` or `u8`, and if it is flat also of
+/// `f64` or [`Bf16`](crate::Bf16). Many threads may search one at once.
 pub struct Index<'a, T> {
     handle: Handle<sys::gb_index>,
     info: sys::gb_index_info,

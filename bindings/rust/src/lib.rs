@@ -14,6 +14,7 @@ mod knn;
 mod layout;
 mod loader;
 mod negatives;
+mod points;
 mod sample;
 mod sample_options;
 mod source;
@@ -22,6 +23,7 @@ pub mod sys;
 mod timed;
 mod typed;
 mod typed_sample;
+mod walk;
 
 pub use aggregate::{aggregate, aggregate_backward, aggregate_backward_into, aggregate_into};
 pub use aggregate::{
@@ -35,12 +37,17 @@ pub use context::{cuda_device_count, Context, Device};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{coo_to_csc, indptr_to_coo, Csc, CscOutput, Graph, GraphOptions};
 pub use group::{group_edges, group_edges_into, GroupOptions, GroupOutput, Groups};
-pub use knn::{knn, knn_graph, Index, IvfOptions, Metric, Neighbours, SearchOptions};
+pub use knn::{
+    knn, knn_graph, knn_in_segments, Index, IvfOptions, Metric, Neighbours, SearchOptions,
+};
 pub use loader::{Exclusion, Feature, Loader, LoaderOptions};
 pub use negatives::NegativeOptions;
+pub use points::{farthest_points, farthest_points_into, FarthestOptions};
+pub use points::{radius, radius_graph, radius_graph_into, radius_into, RadiusOptions, Within};
 pub use sample::{relabel, Sample, SampleOutput};
 pub use sample_options::{Method, RelationOptions, SampleOptions};
 pub use store::{gather, gather_into, save_aligned, Engine, PendingRead, Store, StoreOptions};
 pub use timed::Times;
 pub use typed::{NodeType, Relation, TypedGraph};
 pub use typed_sample::{TypedPairs, TypedSample, TypedSeeds};
+pub use walk::{WalkOptions, Walks};

@@ -9,12 +9,6 @@ const INDPTR: [i32; 7] = [0, 2, 4, 5, 6, 6, 6];
 const INDICES: [i64; 6] = [3, 1, 0, 2, 0, 4];
 const X: [f32; 6] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0];
 
-#[track_caller]
-fn assert_fails<T>(result: Result<T>, kind: ErrorKind, words: &str) {
-    let error = result.err().unwrap();
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error}");
-}
-
 fn pairs(values: &[f32]) -> View<'_, f32> {
     View::from(values).rows_of(2).unwrap()
 }

@@ -96,7 +96,7 @@ structs! {
     }
     gb_csc_output {
         struct_size: u64, indptr: gb_array, indices: gb_array, edge_ids: gb_array, num_edges: i64,
-        allocate: Allocate<gb_csc_output>, allocate_data: *mut c_void,
+        allocate: Allocate<gb_csc_output>, allocate_data: *mut c_void, distances: gb_array,
     }
     gb_edge_data { values: gb_array, out: gb_array, }
     gb_select_options {
@@ -138,8 +138,15 @@ structs! {
     gb_search_output { struct_size: u64, distances: gb_array, ids: gb_array, plain_scans: i64, }
     gb_knn_options {
         struct_size: u64, metric: gb_metric, reserved: i32, store: *const gb_store, allow: gb_array,
+        segments: gb_array, query_segments: gb_array,
     }
     gb_knn_graph_options { struct_size: u64, metric: gb_metric, reserved: i32, segments: gb_array, }
+
+    gb_radius_options {
+        struct_size: u64, max_neighbors: i64, segments: gb_array, query_segments: gb_array,
+    }
+    gb_farthest_options { struct_size: u64, segments: gb_array, counts: gb_array, starts: gb_array, }
+    gb_walk_options { struct_size: u64, seed: u64, p: f64, q: f64, weights: gb_array, }
 
     gb_hop_options {
         struct_size: u64, fanout: i64, method: gb_sample_method, replace: i32, weights: gb_array,
@@ -307,6 +314,14 @@ functions! {
         options: *const gb_knn_options, out: *mut gb_search_output) -> gb_status;
     fn gb_knn_graph(ctx: *mut gb_context, data: *const gb_array, k: i64,
         options: *const gb_knn_graph_options, out: *mut gb_csc_output) -> gb_status;
+
+    fn gb_radius(ctx: *mut gb_context, data: *const gb_array, queries: *const gb_array, radius: f64,
+        options: *const gb_radius_options, out: *mut gb_csc_output) -> gb_status;
+    fn gb_farthest_points(ctx: *mut gb_context, data: *const gb_array, count: i64,
+        options: *const gb_farthest_options, out: *const gb_array) -> gb_status;
+    fn gb_random_walk(ctx: *mut gb_context, graph: *const gb_graph, starts: *const gb_array,
+        options: *const gb_walk_options, nodes: *const gb_array,
+        edge_ids: *const gb_array) -> gb_status;
 
     fn gb_sample(ctx: *mut gb_context, graph: *const gb_graph, input: *const gb_sample_input,
         options: *const gb_sample_options, out: *mut gb_sample_output) -> gb_status;

@@ -14,6 +14,13 @@ pub fn on_each_back_end(test: impl Fn(&mut Context) -> Result<()>) -> Result<()>
     }
 }
 
+#[allow(dead_code)] // Not every suite uses it.
+#[track_caller]
+pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, words: &str) {
+    let error = result.err().unwrap();
+    assert!(error.kind() == kind && error.to_string().contains(words), "{error}");
+}
+
 pub fn resident<T: Element>(ctx: &mut Context, values: &[T]) -> Result<View<'static, T>> {
     Ok(match ctx.device() {
         Device::Cpu => values.to_vec().into(),
