@@ -9,20 +9,23 @@ using namespace gb::api;
 
 namespace {
 
-std::vector<int64_t> per_cloud(const Call& call, const gb_array& given, const char* name,
-                               int64_t clouds, int64_t usual) {
-  if (!present(given)) return std::vector<int64_t>(clouds, usual);  // NOLINT(*-braced-init-list)
+std::span<const int64_t> per_cloud(const Call& call, const gb_array& given, const char* name,
+                                   int64_t clouds, int64_t usual) {
+  if (!present(given)) {
+    const auto values = call.context().scratch().make<int64_t>(clouds);
+    std::ranges::fill(values, usual);
+    return values;
+  }
   Argument(&given, name).with_rows(clouds, "one per cloud");
-  return to_vector(call.host_ids(&given, name));
+  return read_integers(call, given, name);
 }
 
-std::vector<knn::Picks> read_picks(const Call& call, const std::vector<int64_t>& offsets,
-                                   int64_t count, const gb_farthest_options& options) {
+std::span<knn::Picks> read_picks(const Call& call, std::span<const int64_t> offsets, int64_t count,
+                                 const gb_farthest_options& options) {
   const int64_t clouds = std::ssize(offsets) - 1;
-  const std::vector<int64_t> counts = per_cloud(call, options.counts, "counts", clouds, count);
-  const std::vector<int64_t> starts = per_cloud(call, options.starts, "starts", clouds, 0);
-  std::vector<knn::Picks> picks;
-  picks.reserve(clouds);
+  const auto counts = per_cloud(call, options.counts, "counts", clouds, count);
+  const auto starts = per_cloud(call, options.starts, "starts", clouds, 0);
+  const auto picks = call.context().scratch().make<knn::Picks>(clouds);
   for (int64_t c = 0, first = 0; c < clouds; first += counts[c++]) {
     const int64_t size = offsets[c + 1] - offsets[c];
     require(in_range(counts[c], size + 1), "the count is ", counts[c], ", but the cloud at row ",
@@ -31,7 +34,7 @@ std::vector<knn::Picks> read_picks(const Call& call, const std::vector<int64_t>&
       fail(GB_ERR_RANGE, "the start ", starts[c], " is outside the ", size,
            " points of the cloud at row ", offsets[c]);
     }
-    picks.push_back({first, counts[c], offsets[c] + (counts[c] > 0 ? starts[c] : 0)});
+    picks[c] = {first, counts[c], offsets[c] + (counts[c] > 0 ? starts[c] : 0)};
   }
   return picks;
 }
@@ -51,9 +54,9 @@ gb_status gb_radius(gb_context* ctx, const gb_array* data, const gb_array* queri
     const Argument wanted(queries != nullptr ? queries : data, "queries");
     require_like(wanted, source.vectors.dtype, source.vectors.dims);
     require(queries != nullptr || !present(given.query_segments), "query_segments needs queries");
-    PairedSegments segments(call, given.segments, rows,
-                            queries != nullptr ? given.query_segments : given.segments,
-                            wanted.rows.count);
+    const PairedSegments segments(call, given.segments, rows,
+                                  queries != nullptr ? given.query_segments : given.segments,
+                                  wanted.rows.count);
     CscResult result(call, out, wanted.rows.count, CscResult::kWithDistances);
 
     Buffer copy;
@@ -63,8 +66,8 @@ gb_status gb_radius(gb_context* ctx, const gb_array* data, const gb_array* queri
         points,
         queries != nullptr ? knn::Vectors{call.input(wanted.aligned()), points.dtype, points.dims}
                            : points,
-        std::move(segments.data),
-        std::move(segments.queries),
+        segments.data,
+        segments.queries,
         radius * radius,
         given.max_neighbors != 0 ? given.max_neighbors : INT64_MAX,
         queries == nullptr};
@@ -87,10 +90,10 @@ gb_status gb_farthest_points(gb_context* ctx, const gb_array* data, int64_t coun
     const gb_farthest_options given = read_struct(options, "options");
     const knn::Source source = bind_source(call, Argument(data, "data"));
     const int64_t rows = source.vectors.count();
-    if (rows >= INT32_MAX)
+    if (rows > INT32_MAX)
       fail(GB_ERR_UNSUPPORTED, "data has ", rows, " rows, but needs under 2^31");
-    const std::vector<int64_t> offsets = read_segments(call, given.segments, "segments", rows);
-    const std::vector<knn::Picks> picks = read_picks(call, offsets, count, given);
+    const auto offsets = read_segments(call, given.segments, "segments", rows);
+    const auto picks = read_picks(call, offsets, count, given);
     const int64_t total = picks.empty() ? 0 : picks.back().first + picks.back().count;
     const Ids ids = as_ids(call.output(Argument(out, "out").vector_of_ids().first(total)));
     Buffer copy;

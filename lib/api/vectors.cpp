@@ -44,10 +44,21 @@ Source bind_source(const Call& call, const gb_array* data, const gb_store* store
           }};
 }
 
-std::vector<int64_t> read_segments(const Call& call, const gb_array& given, const char* name,
-                                   int64_t rows) {
-  if (!present(given)) return {0, rows};
-  auto offsets = to_vector(call.host_ids(&given, name));
+std::span<int64_t> read_integers(const Call& call, const gb_array& given, const char* name) {
+  const Ids ids = call.host_ids(&given, name);
+  const auto values = call.context().scratch().make<int64_t>(ids.count);
+  for (int64_t i = 0; i < ids.count; ++i) values[i] = ids[i];
+  return values;
+}
+
+std::span<const int64_t> read_segments(const Call& call, const gb_array& given, const char* name,
+                                       int64_t rows) {
+  if (!present(given)) {
+    const auto all = call.context().scratch().make<int64_t>(2);
+    all[1] = rows;
+    return all;
+  }
+  const auto offsets = read_integers(call, given, name);
   require(!offsets.empty() && offsets.front() == 0 && offsets.back() == rows &&
               std::ranges::is_sorted(offsets),
           name, " must rise from 0 to the ", rows, " rows");

@@ -1,7 +1,7 @@
 // The arguments that searches and samples of points have in common.
 #pragma once
 
-#include <vector>
+#include <span>
 
 #include "api/call.h"
 #include "gbcore/features.h"
@@ -23,17 +23,20 @@ inline void require_neighbour_ids(const graph::CscOutput& out, int64_t rows) {
   require(out.indices.holds(rows - 1), "out->indices is int32, but there are ", rows, " rows");
 }
 
-// Absent ones make a single segment.
-std::vector<int64_t> read_segments(const Call& call, const gb_array& given, const char* name,
-                                   int64_t rows);
+// A copy in the host's scratch memory.
+std::span<int64_t> read_integers(const Call& call, const gb_array& given, const char* name);
+
+// Likewise. Absent ones make a single segment.
+std::span<const int64_t> read_segments(const Call& call, const gb_array& given, const char* name,
+                                       int64_t rows);
 
 // The segments of the data, and those of the queries, which are as many.
 struct PairedSegments {
   PairedSegments(const Call& call, const gb_array& of_data, int64_t rows,
                  const gb_array& of_queries, int64_t query_rows);
 
-  std::vector<int64_t> data;
-  std::vector<int64_t> queries;
+  std::span<const int64_t> data;
+  std::span<const int64_t> queries;
 };
 
 }  // namespace gb::api

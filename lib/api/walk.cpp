@@ -50,7 +50,7 @@ gb_status gb_random_walk(gb_context* ctx, const gb_graph* graph, const gb_array*
       job.edge_ids = call.output(taken);
     }
     // A sort's memory is as large as the graph, and is needed once.
-    if (!graph->sorted_columns.has(call.context().device()) && (job.p != 1 || job.q != 1))
+    if (job.is_biased() && !graph->sorted_columns.has(call.context().device()))
       call.forget_scratch();
     graph::walk(call, job, graph->sorted_columns);
     call.finish();

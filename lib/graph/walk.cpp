@@ -41,7 +41,7 @@ WalkEdges SortedColumns::of(const Backend& backend, const Csc& graph) const {
 void walk(const Backend& backend, const WalkJob& job, const SortedColumns& sorted) {
   const double largest = std::max({1 / job.p, 1.0, 1 / job.q});
   const Bias bias{1 / job.p / largest, 1 / largest, 1 / job.q / largest};
-  const bool biased = bias.any() && job.steps > 1 && job.starts.count > 0;
+  const bool biased = job.is_biased();
   const Csc& graph = job.graph;
   WalkEdges edges = biased ? sorted.of(backend, graph) : WalkEdges{graph, graph.indices};
   if (job.weights.row_bytes != 0) {

@@ -42,6 +42,9 @@ struct WalkJob {
   int64_t steps;
   Rows nodes;
   Rows edge_ids;
+
+  // A bias begins with the second step.
+  bool is_biased() const { return (p != 1 || q != 1) && steps > 1 && starts.count > 0; }
 };
 
 void walk(const Backend& backend, const WalkJob& job, const SortedColumns& sorted);

@@ -74,8 +74,6 @@ struct Bias {
   double back;    // to the node before
   double common;  // to one of that node's neighbours
   double away;
-
-  GB_HD bool any() const { return back != common || common != away; }
 };
 
 // One step under a bias. It first tries a few plain draws, each kept with the chance of its factor.

@@ -22,6 +22,13 @@ GB_HD double plain_key(int64_t dims, A a, B b) {
     }
     totals[term] = sums[0];
   }
+  if constexpr (kMetric == GB_METRIC_COSINE) {
+    // The product of two squared lengths can leave the range of doubles, as that of floats cannot.
+    if (!is_finite(totals[1]) || !is_finite(totals[2])) return kNoKey;
+    const double squares = totals[1] * totals[2];
+    if (totals[1] > 0 && totals[2] > 0 && (squares < 0x1p-1022 || !is_finite(squares)))
+      return 1 - totals[0] / (sqrt(totals[1]) * sqrt(totals[2]));
+  }
   return Metric::key(totals);
 }
 

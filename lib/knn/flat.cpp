@@ -18,6 +18,15 @@ bool has_room_for_tree(const Worker& worker, const Vectors& data) {
   return worker.scratch().room() >= tree_scratch_bytes(data);
 }
 
+// Under a scratch limit, a tree for each part of the rows is still far faster than a scan.
+int64_t rows_per_tree(const Worker& worker, const Vectors& data) {
+  constexpr int64_t kLeastPart = 16 * kRowsWorthATree;  // Every query searches every part.
+  int64_t rows = data.count();
+  while (rows >= 2 * kLeastPart && !has_room_for_tree(worker, data.slice(0, rows)))
+    rows = ceil_div(rows, 2);
+  return rows;
+}
+
 // One GPU thread would take long to keep so many, while the others have nothing to do.
 bool is_long_and_lonely(const Worker& worker, const ScanJob& job) {
   return worker.on_gpu() && job.k > Best::kMostInOrder && job.queries.count() < kQueriesWorthATree;
@@ -26,11 +35,11 @@ bool is_long_and_lonely(const Worker& worker, const ScanJob& job) {
 }  // namespace
 
 FlatIndex::FlatIndex(const Worker& worker, Source source, gb_metric metric, Life life,
-                     std::vector<int64_t> offsets)
+                     std::span<const int64_t> offsets)
     : source_(std::move(source)),
       device_(source_.device(worker)),
       metric_(metric),
-      offsets_(std::move(offsets)),
+      offsets_(offsets),
       made_on_gpu_(worker.on_gpu()) {
   const Vectors& data = source_.vectors;
   if (life == Life::kOneSearch || !source_.resident(worker)) return;
@@ -38,9 +47,9 @@ FlatIndex::FlatIndex(const Worker& worker, Source source, gb_metric metric, Life
   if (suits_tree(metric, data) && (!lasts || data.count() >= kRowsWorthATree) &&
       has_room_for_tree(worker, data)) {
     const std::array<int64_t, 2> all{0, data.count()};
-    tree_ = build_tree(worker, data,
-                       {.offsets = has_segments() ? std::span<const int64_t>(offsets_) : all,
-                        .storage = lasts ? &storage_ : nullptr});
+    tree_ = build_tree(
+        worker, data,
+        {.offsets = has_segments() ? offsets_ : all, .storage = lasts ? &storage_ : nullptr});
   } else if (is_element(data.dtype) && !lasts) {
     codes_ = worker.make_codes(metric, data);
   } else if (is_element(data.dtype) && worker.on_gpu() && data.count() <= INT32_MAX) {
@@ -64,13 +73,18 @@ gb_index_info FlatIndex::info() const {
 Lists FlatIndex::lists_for(const Worker& worker, int64_t queries,
                            const QuerySegments& segments) const {
   if (!has_segments()) return {};
-  std::vector<int64_t> sizes(offsets_.size() - 1);
-  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = offsets_[i + 1] - offsets_[i];
+  const int64_t count = std::ssize(offsets_) - 1;
+  const int64_t* starts = worker.within_reach(offsets_.data(), count);
+  auto* placed_sizes = worker.scratch().take<int64_t>(count);
   auto* probes = worker.scratch().take<Neighbour>(queries);
   worker.for_each(queries, steps::ProbeOwnSegment{segments, probes});
-  return {.count = std::ssize(sizes),
-          .starts = worker.upload(offsets_),
-          .sizes = worker.upload(sizes),
+  const Arena::Scope on_host(worker.context().scratch());
+  const auto sizes = worker.context().scratch().make<int64_t>(count);
+  for (int64_t i = 0; i < count; ++i) sizes[i] = offsets_[i + 1] - offsets_[i];
+  worker.copy(sizes.data(), placed_sizes, count);
+  return {.count = count,
+          .starts = starts,
+          .sizes = placed_sizes,
           .probes = probes,
           .most_rows = std::ranges::max(sizes)};
 }
@@ -100,12 +114,20 @@ void FlatIndex::scan(const Worker& worker, ScanJob job, const SearchScope& scope
 
 void FlatIndex::scan_tile(const Worker& worker, ScanJob job, const SearchScope& scope) const {
   const Arena::Scope scratch(worker.scratch());
+  const int64_t rows = job.data.count();
+  const int64_t part = has_segments() ? rows : rows_per_tree(worker, job.data);
   if (suits_tree(metric_, job.data) && job.queries.count() >= kQueriesWorthATree &&
-      job.data.count() >= kRowsWorthATree && has_room_for_tree(worker, job.data)) {
-    const std::array<int64_t, 2> all{0, job.data.count()};
-    const TreeOptions options{has_segments() ? std::span<const int64_t>(offsets_) : all, job.allow,
-                              job.first_id};
-    return search_tree(worker, build_tree(worker, job.data, options), job, scope.segments);
+      rows >= kRowsWorthATree && has_room_for_tree(worker, job.data.slice(0, part))) {
+    const ScanJob tile = job;
+    for (int64_t first = 0; first < rows; first += part) {
+      const Arena::Scope of_tree(worker.scratch());
+      job.data = tile.data.slice(first, std::min(part, rows - first));
+      job.first_id = tile.first_id + first;
+      const std::array<int64_t, 2> all{0, job.data.count()};
+      const TreeOptions options{has_segments() ? offsets_ : all, job.allow, job.first_id};
+      search_tree(worker, build_tree(worker, job.data, options), job, scope.segments);
+    }
+    return;
   }
   job.lists = lists_for(worker, job.queries.count(), scope.segments);
   if (job.data.dtype == GB_FLOAT64) return worker.scan_doubles(job);

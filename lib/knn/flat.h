@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "knn/index.h"
 #include "knn/tree.h"
@@ -18,9 +19,9 @@ class FlatIndex final : public Index {
   };
 
   // With `offsets`, which rise from 0 to the number of rows, each query keeps to one of those
-  // segments. That is for kOneCall and resident rows.
+  // segments. That is for kOneCall and resident rows. It borrows them too.
   FlatIndex(const Worker& worker, Source source, gb_metric metric, Life life,
-            std::vector<int64_t> offsets = {});
+            std::span<const int64_t> offsets = {});
 
   gb_index_info info() const override;
   // Rows in host memory or a file stream to any device.
@@ -37,7 +38,7 @@ class FlatIndex final : public Index {
   Source source_;
   gb_device device_;
   gb_metric metric_;
-  std::vector<int64_t> offsets_;
+  std::span<const int64_t> offsets_;
   Buffer storage_;  // of one of these two, if they last
   std::optional<Codes> codes_;
   std::optional<Tree> tree_;

@@ -20,8 +20,8 @@ RadiusSearch::RadiusSearch(const Worker& worker, const RadiusJob& job)
       for_each_vectorised(worker, queries, step, kQueryCost);
     });
   } else {
-    index_.emplace(worker, Source{job.data}, GB_METRIC_L2, FlatIndex::Life::kOneCall, job.offsets);
-    count_by_scans();
+    count_by_scans(index_.emplace(worker, Source{job.data}, GB_METRIC_L2, FlatIndex::Life::kOneCall,
+                                  job.offsets));
   }
   worker.exclusive_sum(offsets_, queries);
   size_ = worker.download(offsets_ + queries);
@@ -45,42 +45,46 @@ void RadiusSearch::require_room(int64_t size, const char* how_many) const {
 // A scan finds the k nearest, so k grows for those queries whose k-th is still inside. take(step)
 // completes the step that keeps a batch's results, and runs it.
 template <class Take>
-void RadiusSearch::search_by_widening(Take take) const {
+void RadiusSearch::search_by_widening(const FlatIndex& index, Take take) const {
   constexpr int64_t kFirstK = 64;
   constexpr int64_t kGrowth = 4;
   const int64_t most_k = smaller(job_.data.count() - 1, job_.most - (job_.skips_own ? 0 : 1)) + 1;
-  std::vector<int64_t> pending(job_.queries.count());
+  Arena& host = worker_.context().scratch();
+  const Arena::Scope of_pending(host);
+  auto pending = host.make<int64_t>(job_.queries.count());
   std::iota(pending.begin(), pending.end(), 0);
   for (int64_t k = std::min(kFirstK, most_k); !pending.empty(); k = std::min(k * kGrowth, most_k)) {
     const int64_t row_bytes = job_.queries.rows.row_bytes;
     const int64_t batch = worker_.batch_size(std::ssize(pending), 16 * k + row_bytes, 256 << 20);
-    std::vector<int64_t> later;
+    int64_t later = 0;  // queries, which move to the front
     int64_t found = 0;  // by those
     for (int64_t first = 0; first < std::ssize(pending); first += batch) {
-      const Arena::Scope scope(worker_.scratch());
+      const Arena::Scope on_host(host);
+      const Arena::Scope on_backend(worker_.scratch());
       const int64_t count = std::min(batch, std::ssize(pending) - first);
       SearchScope within{.segments = segments_};
       const Ids ids = within.segments.positions = worker_.local(ids_of(&pending[first], count));
       const Vectors queries{worker_.take_padded_rows(count, row_bytes), job_.data.dtype,
                             job_.data.dims};
       worker_.move_rows(job_.queries.rows, ids, queries.rows, {}, count);
-      auto* unfinished = worker_.scratch().take<int64_t>(count);
-      take(steps::KeepWithin{index_->nearest(worker_, queries, k, within), k, ids, job_.bound,
-                             job_.most, job_.skips_own, offsets_, nullptr, unfinished});
-      const std::vector<int64_t> counts = worker_.download(unfinished, count);
+      const Rows unfinished = worker_.take_rows(count, sizeof(int64_t));
+      take(steps::KeepWithin{index.nearest(worker_, queries, k, within), k, ids, job_.bound,
+                             job_.most, job_.skips_own, offsets_, nullptr,
+                             reinterpret_cast<int64_t*>(unfinished.data)});
+      const Ids counts = as_ids(worker_.on_host(unfinished));
       for (int64_t i = 0; i < count && k < most_k; ++i) {
         if (counts[i] < 0) continue;
-        later.push_back(pending[first + i]);
+        pending[later++] = pending[first + i];
         found += counts[i];
       }
     }
     require_room(found, "at least ");
-    pending = std::move(later);
+    pending = pending.first(later);
   }
 }
 
-void RadiusSearch::count_by_scans() {
-  search_by_widening([&](const steps::KeepWithin& step) {
+void RadiusSearch::count_by_scans(const FlatIndex& index) {
+  search_by_widening(index, [&](const steps::KeepWithin& step) {
     worker_.for_each(step.queries.count, step, step.k + 1);
   });
 }
@@ -88,7 +92,7 @@ void RadiusSearch::count_by_scans() {
 void RadiusSearch::write(const Ids& indptr, const Ids& indices, const Rows& distances) const {
   Neighbour* kept = worker_.take_neighbours(size_, 1);
   if (index_) {
-    search_by_widening([&](steps::KeepWithin step) {
+    search_by_widening(*index_, [&](steps::KeepWithin step) {
       step.kept = kept;
       worker_.for_each(step.queries.count, step, step.k + 1);
     });

@@ -12,8 +12,8 @@ namespace gb::knn {
 struct RadiusJob {
   Vectors data;  // resident
   Vectors queries;
-  std::vector<int64_t> offsets;  // of the segments of each
-  std::vector<int64_t> query_offsets;
+  std::span<const int64_t> offsets;  // of the segments of each
+  std::span<const int64_t> query_offsets;
   double bound;    // on squared distances
   int64_t most;    // for each query
   bool skips_own;  // query i is then row i
@@ -30,8 +30,8 @@ class RadiusSearch {
 
  private:
   template <class Take>
-  void search_by_widening(Take take) const;
-  void count_by_scans();
+  void search_by_widening(const FlatIndex& index, Take take) const;
+  void count_by_scans(const FlatIndex& index);
   void require_room(int64_t size, const char* how_many) const;
 
   const Worker& worker_;

@@ -101,9 +101,9 @@ void Worker::scan_doubles(const ScanJob& job) const {
   }
 }
 
-QuerySegments Worker::place_segments(const std::vector<int64_t>& offsets) const {
+QuerySegments Worker::place_segments(std::span<const int64_t> offsets) const {
   if (offsets.size() <= 2) return {};
-  return {upload(offsets), std::ssize(offsets) - 1};
+  return {within_reach(offsets.data(), std::ssize(offsets)), std::ssize(offsets) - 1};
 }
 
 Vectors Worker::as_floats(const Vectors& vectors) const {

@@ -29,8 +29,8 @@ class Worker : public Backend {
   // The same for rows of float64, which have no codes.
   void scan_doubles(const ScanJob& job) const;
 
-  // In scratch memory.
-  QuerySegments place_segments(const std::vector<int64_t>& offsets) const;
+  // The offsets in place, or for a GPU in scratch memory.
+  QuerySegments place_segments(std::span<const int64_t> offsets) const;
 
   // The rows as packed floats: in place if they are floats, else in scratch memory.
   Vectors as_floats(const Vectors& vectors) const;
