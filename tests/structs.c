@@ -246,6 +246,50 @@ static void aggregation_takes_options_of_any_version(Fixture* f) {
                GB_ERR_UNSUPPORTED, "later version");
 }
 
+static void structs_from_before_clouds_and_distances_still_work(Fixture* f) {
+  const gb_array line = place(f, f->backend->resident, (float[]){0, 1, 3, 7}, 4, 1, GB_FLOAT32);
+  const gb_array halves = *request(f, LIST(0, 2, 4), GB_INT64);
+  const gb_knn_options clouds = {sizeof clouds, .segments = halves, .query_segments = halves};
+  gb_search_output nearest = {sizeof nearest, output(f, 4, 2, GB_FLOAT32),
+                              output(f, 4, 2, GB_INT32)};
+  assert_ok(gb_knn(f->ctx, &line, &line, resized(f, &clouds, offsetof(gb_knn_options, segments)),
+                   &nearest));
+  assert_ids(f, nearest.ids, LIST(0, 1, 1, 0, 2, 1, 3, 2));
+
+  const gb_csc_output csc = {sizeof csc, output(f, 5, 1, GB_INT64), output(f, 4, 1, GB_INT32)};
+  gb_csc_output* shorter = resized(f, &csc, offsetof(gb_csc_output, distances));
+  assert_ok(gb_knn_graph(f->ctx, &line, 1, NULL, shorter));
+  assert_ids(f, csc.indices, LIST(1, 0, 1, 2));
+  assert_ok(gb_radius(f->ctx, &line, NULL, 2.5, NULL, shorter));
+  assert_ids(f, csc.indices, LIST(1, 0, 2, 1));
+}
+
+static void points_and_walks_take_options_of_any_version(Fixture* f) {
+  const gb_array line = place(f, f->backend->resident, (float[]){0, 1, 3, 7}, 4, 1, GB_FLOAT32);
+  const gb_graph* graph = make_graph(f, example_graph(f), GB_INT64, GB_INT32);
+  const gb_radius_options radius = {sizeof radius, 1, *request(f, LIST(0, 2, 4), GB_INT64)};
+  const gb_farthest_options farthest = {sizeof farthest, .starts = *request(f, LIST(2), GB_INT64)};
+  const gb_walk_options walk = {sizeof walk, .p = -1};
+  for (int later = 0; later < 2; ++later) {
+    gb_csc_output csc = {sizeof csc, output(f, 5, 1, GB_INT64), output(f, 4, 1, GB_INT32)};
+    uint64_t size = later ? sizeof radius + 8 : offsetof(gb_radius_options, segments);
+    assert_ok(gb_radius(f->ctx, &line, NULL, 9, resized(f, &radius, size), &csc));
+    assert_ids(f, csc.indices, later ? LIST(1, 0, 3, 2) : LIST(1, 0, 1, 2));
+
+    const gb_array picks = output(f, 2, 1, GB_INT64);
+    size = later ? sizeof farthest + 8 : offsetof(gb_farthest_options, starts);
+    assert_ok(gb_farthest_points(f->ctx, &line, 2, resized(f, &farthest, size), &picks));
+    assert_ids(f, picks, LIST(later ? 2 : 0, 3));
+
+    const gb_array nodes = output(f, 1, 2, GB_INT64);
+    size = later ? sizeof walk + 8 : offsetof(gb_walk_options, p);
+    assert_fails(gb_random_walk(f->ctx, graph, request(f, LIST(3), GB_INT64),
+                                resized(f, &walk, size), &nodes, NULL),
+                 later ? GB_ERR_ARGUMENT : GB_OK, later ? "p = -1" : "");
+    if (!later) assert_ids(f, nodes, LIST(3, 4));
+  }
+}
+
 int main(void) {
   const Test tests[] = {
       TEST(outputs_of_any_version_are_filled),
@@ -256,6 +300,8 @@ int main(void) {
       TEST(a_loader_keeps_nothing_of_its_groups),
       TEST(a_loader_from_before_padding_does_not_pad),
       TEST(aggregation_takes_options_of_any_version),
+      TEST(structs_from_before_clouds_and_distances_still_work),
+      TEST(points_and_walks_take_options_of_any_version),
   };
   return run_on_backends(tests, COUNT(tests));
 }

@@ -284,6 +284,72 @@ static gb_status knn_graph(World* w, gb_context* ctx) {
   return end_csc(w, &out, gb_knn_graph(ctx, &w->table, 3, &options, &out));
 }
 
+/* The table's first columns, which are few enough for a tree. */
+static gb_array points_of(const World* w) {
+  gb_array points = w->table;
+  points.row_stride = 4 * kDims;
+  points.cols = 3;
+  return points;
+}
+
+static gb_status knn_by_cloud(World* w, gb_context* ctx) {
+  const gb_array points = points_of(w);
+  const gb_knn_options options = {sizeof options, .segments = w->segments,
+                                  .query_segments = w->segments};
+  const gb_array distances = *new_result(w, kNodes, 2, GB_FLOAT64);
+  gb_search_output out = {sizeof out, distances, *new_result(w, kNodes, 2, GB_INT32)};
+  return gb_knn(ctx, &points, &points, &options, &out);
+}
+
+static gb_status create_tree(World* w, gb_context* ctx) {
+  const gb_array points = points_of(w);
+  gb_array queries = points;
+  queries.rows = kQueries;
+  gb_search_output out = search_result(w);
+  gb_index* index = NULL;
+  gb_status status = gb_index_create(ctx, &points, NULL, &index);
+  if (status == GB_OK) status = gb_index_search(ctx, index, &queries, NULL, &out);
+  gb_index_free(index);
+  return status;
+}
+
+static gb_status radius_graph(World* w, gb_context* ctx) {
+  const gb_array points = points_of(w);
+  const gb_radius_options options = {sizeof options, .segments = w->segments};
+  gb_csc_output out = csc_result(w, kNodes);
+  return end_csc(w, &out, gb_radius(ctx, &points, NULL, 0.3, &options, &out));
+}
+
+/* More rows match than the first scan looks for. */
+static gb_status radius_by_scans(World* w, gb_context* ctx) {
+  gb_csc_output out = csc_result(w, kQueries);
+  return end_csc(w, &out, gb_radius(ctx, &w->table, &w->queries, 3.5, NULL, &out));
+}
+
+static gb_status farthest_points(World* w, gb_context* ctx) {
+  const gb_array points = points_of(w);
+  const gb_farthest_options options = {sizeof options, w->segments};
+  const gb_status status = gb_farthest_points(ctx, &points, 3, &options, ids_result(w, 9));
+  return status != GB_OK ? status : gb_farthest_points(ctx, &w->table, 3, NULL, ids_result(w, 3));
+}
+
+static gb_status walk_on(World* w, gb_context* ctx, const gb_graph* graph) {
+  const gb_walk_options options = {sizeof options, 1, 0.5, 2, w->weights};
+  const gb_array* nodes = new_result(w, kIds, 4, GB_INT32);
+  return gb_random_walk(ctx, graph, &w->ids, &options, nodes, new_result(w, kIds, 3, GB_INT64));
+}
+
+static gb_status random_walk(World* w, gb_context* ctx) { return walk_on(w, ctx, w->graph); }
+
+/* A graph's first biased walk sorts its columns. */
+static gb_status create_graph_and_walk(World* w, gb_context* ctx) {
+  gb_graph* graph = NULL;
+  gb_status status = gb_graph_create(ctx, &w->indptr, &w->indices, NULL, &graph);
+  if (status == GB_OK) status = walk_on(w, ctx, graph);
+  gb_graph_free(graph);
+  return status;
+}
+
 static gb_status create_indexes(World* w, gb_context* ctx) {
   const gb_index_options kinds[] = {
       {sizeof *kinds}, {sizeof *kinds, GB_INDEX_IVF_FLAT, .n_lists = 3, .iterations = 3}};
@@ -426,6 +492,13 @@ const Operation kOperations[] = {
     OPERATION(knn, 1),
     OPERATION(knn_of_store, 1),
     OPERATION(knn_graph, 0),
+    OPERATION(knn_by_cloud, 1),
+    OPERATION(create_tree, 0),
+    OPERATION(radius_graph, 1),
+    OPERATION(radius_by_scans, 1),
+    OPERATION(farthest_points, 1),
+    OPERATION(random_walk, 1),
+    OPERATION(create_graph_and_walk, 0),
     OPERATION(create_indexes, 0),
     OPERATION(add_rows, .changes_index = 1),
     OPERATION(remove_rows, .changes_index = 1),

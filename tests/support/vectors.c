@@ -40,10 +40,15 @@ static uint16_t half_bits(float value) {
 
 gb_array* place_vectors(Fixture* f, gb_memory memory, Vectors vectors) {
   const int64_t count = vectors.rows * vectors.dims;
-  void* host = vectors.dtype == GB_FLOAT32 ? vectors.values : temporary(f, 2 * count);
+  void* host = vectors.dtype == GB_FLOAT32 ? vectors.values
+                                           : temporary(f, gb_dtype_size(vectors.dtype) * count);
   for (int64_t i = 0; vectors.dtype != GB_FLOAT32 && i < count; ++i) {
     if (vectors.dtype == GB_FLOAT16) {
       ((uint16_t*)host)[i] = half_bits(vectors.values[i]);
+    } else if (vectors.dtype == GB_BFLOAT16) {
+      memcpy((uint16_t*)host + i, (const char*)&vectors.values[i] + 2, 2);
+    } else if (vectors.dtype == GB_FLOAT64) {
+      ((double*)host)[i] = vectors.values[i];
     } else {
       ((uint8_t*)host)[i] = (uint8_t)(int)vectors.values[i];
     }
