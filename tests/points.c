@@ -137,6 +137,8 @@ static void plain_farthest(Fixture* f, Vectors data, int64_t begin, int64_t end,
   double* gaps = temporary(f, 8 * data.rows);
   for (int64_t row = begin; row < end; ++row)
     gaps[row] = squared_distance(data, row, data, row) == 0 ? INFINITY : -1;
+  for (int64_t i = begin; i < end && picks.count > 0 && gaps[pick] < 0; ++i)
+    pick = pick + 1 < end ? pick + 1 : begin;
   for (int64_t i = 0; i < picks.count; ++i) {
     picks.at[i] = pick;
     gaps[pick] = -2;

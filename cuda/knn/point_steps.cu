@@ -10,6 +10,7 @@ namespace gb::cuda {
   GB_CUDA_STEP(Step<3>);        \
   GB_CUDA_STEP(Step<8>)
 
+GB_CUDA_STEP(knn::steps::PickFirst);
 GB_CUDA_STEP(knn::steps::BeginFarthest);
 GB_CUDA_STEP(knn::steps::ChooseSplit);
 GB_CUDA_TREE_STEP(knn::steps::CountWithin);

@@ -33,7 +33,8 @@ typedef struct gb_farthest_options {
 
 /* Picks `count` rows of each cloud, and writes their ids to `out`, cloud by cloud. The first is the
  * cloud's first row, or its start. Each next one is the farthest from those picked, ties by id, and
- * none comes twice. Rows that hold NaN or infinity come after all others.
+ * none comes twice. Rows that hold NaN or infinity come after all others, so such a start gives
+ * way to the next finite row, around the cloud's end.
  * GB_ERR_ARGUMENT: a count is negative, or above its cloud's size.
  * GB_ERR_RANGE: a start is outside a cloud that gives any rows.
  * GB_ERR_CAPACITY: `out` has fewer rows than all the counts.

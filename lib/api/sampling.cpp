@@ -66,8 +66,8 @@ Rows bind_weights(const Call& call, const gb_array& given, const graph::Csc& gra
   if (!present(given)) return {};
   const Argument weights(&given, "weights");
   require((weights.dtype == GB_FLOAT32 || weights.dtype == GB_FLOAT64) && weights.cols == 1,
-          "weights has rows of ", weights.cols, " ", describe(weights.dtype).name,
-          ", but must be a vector of float32 or float64");
+          "weights holds ", weights.cols, " ", describe(weights.dtype).name,
+          " for each edge, but must be a vector of float32 or float64");
   return call.resident(weights.aligned().with_rows(graph.num_edges, "one per edge"));
 }
 

@@ -91,6 +91,7 @@ void pick_farthest(const Backend& backend, const Vectors& data, std::span<const 
                         backend.scratch().take<double>(data.count()),
                         backend.scratch().take<int32_t>(tree.num_clouds),
                         out};
+  backend.for_each(tree.num_clouds, steps::PickFirst{job}, data.dims + 8);
   backend.for_each(data.count(), steps::BeginFarthest{job}, data.dims + 8);
   backend.dispatch(pick_on_cpu, cuda::pick_farthest, job);
 }

@@ -30,7 +30,7 @@ struct alignas(16) Candidate {
 struct Picks {
   int64_t first;
   int64_t count;
-  int64_t start;  // the row of its first pick
+  int64_t start;  // the row at which it looks for its first pick
 };
 
 struct FarthestJob {
@@ -90,19 +90,38 @@ void with_farthest_dims(int64_t dims, Body body) {
 
 namespace steps {
 
-// Per slot: its first gap. A cloud's start is also its first result.
+GB_HD bool is_finite_row(const Vectors& data, int64_t row) {
+  bool finite = true;
+  for (int64_t d = 0; d < data.dims; ++d) finite &= is_finite(data.exact(row, d));
+  return finite;
+}
+
+// Per cloud: its first result is the first finite row from its start on, around the cloud's end.
+struct PickFirst {
+  FarthestJob job;
+
+  GB_HD void operator()(int64_t number) const {
+    const Picks picks = job.picks[number];
+    if (picks.count == 0) return;
+    const Cloud cloud = job.tree.clouds[number];
+    int64_t row = picks.start;
+    for (int64_t tried = 0; tried < cloud.size && !is_finite_row(job.data, row); ++tried)
+      row = row + 1 < cloud.start + cloud.size ? row + 1 : cloud.start;
+    job.out.set(picks.first, row);
+  }
+};
+
+// Per slot: its first gap.
 struct BeginFarthest {
   FarthestJob job;
 
   GB_HD void operator()(int64_t slot) const {
     const int64_t row = job.tree.ids != nullptr ? job.tree.ids[slot] : slot;
-    bool matches = true;
-    for (int64_t d = 0; d < job.data.dims; ++d) matches &= is_finite(job.data.exact(row, d));
-    job.gaps[slot] = matches ? kNoKey : +Candidate::kNoMatch;
+    job.gaps[slot] = is_finite_row(job.data, row) ? kNoKey : +Candidate::kNoMatch;
     const int64_t cloud = &job.tree.cloud_of_slot(slot) - job.tree.clouds;
-    if (job.picks[cloud].count == 0 || row != job.picks[cloud].start) return;
-    job.latest[cloud] = static_cast<int32_t>(slot);
-    job.out.set(job.picks[cloud].first, row);
+    const Picks picks = job.picks[cloud];
+    if (picks.count > 0 && row == job.out[picks.first])
+      job.latest[cloud] = static_cast<int32_t>(slot);
   }
 };
 

@@ -12,7 +12,14 @@ namespace {
 
 // For fewer, a scan takes less time than a build.
 constexpr int64_t kQueriesWorthATree = 512;
+constexpr int64_t kDoubleQueriesWorthATree = 8;  // Their scan has no filter.
 constexpr int64_t kRowsWorthATree = 256;
+
+bool is_worth_a_tree(const ScanJob& job) {
+  const bool doubles = job.data.dtype == GB_FLOAT64;
+  return job.queries.count() >= (doubles ? kDoubleQueriesWorthATree : kQueriesWorthATree) &&
+         job.data.count() >= kRowsWorthATree;
+}
 
 bool has_room_for_tree(const Worker& worker, const Vectors& data) {
   return worker.scratch().room() >= tree_scratch_bytes(data);
@@ -116,8 +123,8 @@ void FlatIndex::scan_tile(const Worker& worker, ScanJob job, const SearchScope& 
   const Arena::Scope scratch(worker.scratch());
   const int64_t rows = job.data.count();
   const int64_t part = has_segments() ? rows : rows_per_tree(worker, job.data);
-  if (suits_tree(metric_, job.data) && job.queries.count() >= kQueriesWorthATree &&
-      rows >= kRowsWorthATree && has_room_for_tree(worker, job.data.slice(0, part))) {
+  if (suits_tree(metric_, job.data) && is_worth_a_tree(job) &&
+      has_room_for_tree(worker, job.data.slice(0, part))) {
     const ScanJob tile = job;
     for (int64_t first = 0; first < rows; first += part) {
       const Arena::Scope of_tree(worker.scratch());

@@ -48,7 +48,10 @@ template <class Take>
 void RadiusSearch::search_by_widening(const FlatIndex& index, Take take) const {
   constexpr int64_t kFirstK = 64;
   constexpr int64_t kGrowth = 4;
-  const int64_t most_k = smaller(job_.data.count() - 1, job_.most - (job_.skips_own ? 0 : 1)) + 1;
+  int64_t largest_cloud = 1;
+  for (size_t i = 1; i < job_.offsets.size(); ++i)
+    largest_cloud = larger(largest_cloud, job_.offsets[i] - job_.offsets[i - 1]);
+  const int64_t most_k = smaller(largest_cloud - 1, job_.most - (job_.skips_own ? 0 : 1)) + 1;
   Arena& host = worker_.context().scratch();
   const Arena::Scope of_pending(host);
   auto pending = host.make<int64_t>(job_.queries.count());

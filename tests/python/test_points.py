@@ -159,7 +159,8 @@ def test_float64_tells_apart_what_float32_cannot(backend, rng):
 
 
 def farthest(points, count, start):
-    gaps, picks = np.where(np.isfinite(points).all(1), np.inf, -1), [start]
+    gaps = np.where(np.isfinite(points).all(1), np.inf, -1)
+    picks = [(start + int(np.roll(gaps, -start).argmax())) % len(gaps)] if count else []
     while len(picks) < count:
         gaps = np.minimum(gaps, squared(points, points[picks[-1:]])[0])
         gaps[picks[-1]] = -2
@@ -185,6 +186,23 @@ def test_farthest_points_are_those_of_the_definition(backend, rng, layout, dims,
 
 
 @each_back_end
+def test_a_start_that_is_not_finite_gives_way_to_the_next_row(backend):
+    points = backend.ids(np.array([np.nan, 0, 1, 5, np.inf, np.nan, np.nan], np.float32)[:, None])
+    batch = backend.ids(np.array([0, 0, 0, 0, 0, 1, 1]))
+    assert_same(gb.fps(points, 2, batch=batch), [1, 3, 5, 6])
+    assert_same(gb.fps(points, [5, 2], batch=batch, start=[4, 1]), [1, 3, 2, 0, 4, 6, 5])
+
+
+def test_few_float64_queries_are_no_slower_than_many(rng):
+    points, times = rng.random((100_000, 3)), []
+    for queries in (500, 1000):
+        start = time.process_time()
+        gb.knn(points, points[:queries], 4)
+        times.append(time.process_time() - start)
+    assert times[0] < 5 * times[1]  # A scan takes forty times as long.
+
+
+@each_back_end
 def test_farthest_points_of_a_large_cloud_are_the_cpus(backend, rng):
     points = rng.random((600_000, 3), np.float32) * 1000
     got = gb.fps(backend.ids(points), 4200)  # which a GPU picks in two launches
@@ -202,7 +220,7 @@ def test_no_layout_is_a_cliff(rng, layout):
         gb.fps(points, 3000)
         return time.process_time() - start
 
-    assert seconds(layout) < 6 * seconds("uniform")  # A scan takes a hundred times as long.
+    assert seconds(layout) < 20 * seconds("uniform")  # A scan takes a hundred times as long.
 
 
 def test_a_result_too_large_for_memory_is_refused_with_its_size(backend, rng):

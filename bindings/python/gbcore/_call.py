@@ -60,7 +60,7 @@ def ids_of(given: Any, name: str, call: "Call | None" = None) -> View:
     if view.dtype != INT32 and view.dtype != INT64:
         cure = "pass the positions of its True entries"
         if view.dtype != c.GB_BOOL:  # A mask that is cast would be read as the ids 0 and 1.
-            cure = "if it is a mask, pass the positions of its nonzero entries; if ids, cast it"
+            cure = "if it is a mask, pass the positions of its nonzero entries; otherwise cast it"
         raise ArgumentError(f"{name} is {DTYPE_NAMES[view.dtype]}, not int32 or int64: {cure}")
     if len(view.shape) != 1:
         raise ArgumentError(f"{name} has shape {view.shape}, but must have one axis")

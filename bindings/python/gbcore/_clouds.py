@@ -34,6 +34,16 @@ class Clouds(NamedTuple):
         offsets = np.concatenate([[0], starts, [rows]]) if rows else np.zeros(1, np.int64)
         return cls(labels[offsets[:-1]], offsets)
 
+    def picked_from(self, by_label: "NDArray[Any]", name: str) -> "NDArray[Any]":
+        labels = self.labels
+        if len(labels) and not 0 <= labels[0] <= labels[-1] < len(by_label):
+            raise ArgumentError(
+                f"{name} has {len(by_label)} entries, but is indexed by the labels "
+                f"{labels[0]} to {labels[-1]}"
+            )
+        picked: NDArray[Any] = by_label[labels]
+        return picked
+
     def offsets_of(self, labels: "NDArray[Any]") -> "NDArray[np.int64]":
         """For these sorted labels, which include its own."""
         return np.append(self.offsets[np.searchsorted(self.labels, labels)], self.offsets[-1])

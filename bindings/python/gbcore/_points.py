@@ -87,15 +87,10 @@ def _per_cloud(given: Any, name: str, clouds: Clouds) -> "NDArray[np.int64]":
         return np.full(len(clouds.labels), integer(name, given))
     if isinstance(given, numbers.Real):
         raise ArgumentError(f"{name} = {given!r}, but must be a whole number of points")
-    values, labels = on_host(ids_of(given, name)), clouds.labels
-    if len(labels) and not 0 <= labels[0] <= labels[-1] < len(values):
-        raise ArgumentError(
-            f"{name} has {len(values)} entries, but is indexed by the labels "
-            f"{labels[0]} to {labels[-1]}"
-        )
-    if name == "count" and len(stray := np.setdiff1d(np.flatnonzero(values), labels)):
+    values = on_host(ids_of(given, name))
+    chosen: NDArray[np.int64] = clouds.picked_from(values, name).astype(np.int64)
+    if name == "count" and len(stray := np.setdiff1d(np.flatnonzero(values), clouds.labels)):
         raise ArgumentError(f"count[{stray[0]}] = {values[stray[0]]}, but that cloud has no points")
-    chosen: NDArray[np.int64] = values[labels].astype(np.int64)
     return chosen
 
 
@@ -108,14 +103,25 @@ def fps(
 ) -> ResultArray:
     """The ids of `count` points of each cloud, cloud by cloud, by farthest-point sampling.
 
-    The first is the cloud's `start`, counted from its first row. Each next is the farthest from
-    those picked, ties by id, and none comes twice. `batch` is a sorted label for each point, and
-    `count` and `start` may be arrays that are indexed by label.
+    The first is the cloud's `start`, counted from its first row, or the next finite row. Each next
+    is the farthest from those picked, ties by id, and none comes twice. `batch` is a sorted label
+    for each point, and `count` and `start` may be arrays that are indexed by label.
     """
     rows = vectors_of(points, "points")
-    one = Clouds(np.zeros(1, np.int64), np.array([0, rows.rows]))
-    clouds = one if batch is None else Clouds.of(batch, rows.rows, owner="points")
+    clouds = clouds_of(rows, batch, "points")
     counts, starts = _per_cloud(count, "count", clouds), _per_cloud(start, "start", clouds)
+    return farthest_in(rows, clouds, counts, starts)
+
+
+def clouds_of(rows: View, batch: Any, owner: str) -> Clouds:
+    if batch is None:
+        return Clouds(np.zeros(1, np.int64), np.array([0, rows.rows]))
+    return Clouds.of(batch, rows.rows, owner=owner)
+
+
+def farthest_in(
+    rows: View, clouds: Clouds, counts: "NDArray[np.int64]", starts: "NDArray[np.int64]"
+) -> ResultArray:
     options, call = c.gb_farthest_options(), Call(rows)
     held = [ids_of(each, "batch") for each in (clouds.offsets, counts, starts)]
     options.segments, options.counts, options.starts = held

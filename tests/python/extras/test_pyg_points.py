@@ -33,7 +33,24 @@ def test_layouts_are_pygs(device):
     assert ours.knn(x, y, 1, batch, torch.tensor([1, 2], device=device)).tolist() == [[1], [2]]
     assert ours.fps(x, batch, [1, 0, 0.5], random_start=False).tolist() == [0, 1, 2]
     with pytest.raises(gb.ArgumentError, match=r"x\[2\] has no nearest row"):
-        ours.nearest(x, y, batch, None)
+        ours.nearest(x, y, batch, torch.tensor([0, 0], device=device))
+    assert ours.fps(x, batch * 10**12, 0.5, random_start=False).tolist() == [0, 2]
+    assert ours.knn(x, y, 1, batch * 0).tolist() == [[0, 1], [3, 1]]
+
+
+def test_slips_are_named():
+    x, batch = torch.tensor(LINE), torch.tensor([0, 0, 1, 1])
+    for call, message in (
+        (lambda: ours.knn(x, x, 1, batch), "batch_x and batch_y go together"),
+        (lambda: ours.radius(x, x, 1, None, batch), "batch_x and batch_y go together"),
+        (lambda: ours.knn_graph(torch.rand(4, 9, 3), 2), r"x has shape \(4, 9, 3\)"),
+        (lambda: ours.radius_graph(x, batch, 1.5), "r must be a number"),
+        (lambda: ours.fps(x, 0.5), "batch"),
+        (lambda: ours.fps(x, batch, None), "ratio = None"),
+        (lambda: ours.fps(x, batch * 2, [0.5, 0.5]), "ratio has 2 entries"),
+    ):
+        with pytest.raises(gb.ArgumentError, match=message):
+            call()
 
 
 def test_random_starts_and_walks_follow_pytorchs_seed(device):

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _knn, _points
+from .._clouds import vectors_of
 from .._errors import ArgumentError, choice, integer
 from .._frameworks import unwrapped
 from .._graph import Graph, indptr_to_coo
@@ -16,19 +17,21 @@ from .._graph import Graph, indptr_to_coo
 
 def _rows(x: Tensor, name: str) -> Tensor:
     x = unwrapped(x, name)
-    return x.unsqueeze(1) if x.dim() == 1 else x.flatten(1)
+    if x.dim() > 2:
+        raise ArgumentError(
+            f"{name} has shape {tuple(x.shape)}, but must be (points, dimensions): "
+            "put the clouds one below the other, and pass batch"
+        )
+    return x.unsqueeze(1) if x.dim() == 1 else x
 
 
-def _both_or_neither(
-    x: Tensor, y: Tensor, batch_x: Tensor | None, batch_y: Tensor | None
-) -> dict[str, Tensor]:
-    """As in PyG, a side without labels is all in cloud 0."""
-    if batch_x is None and batch_y is None:
-        return {}
-    return {
-        name: torch.zeros(len(rows), dtype=torch.int64) if batch is None else batch
-        for name, rows, batch in (("batch", x, batch_x), ("query_batch", y, batch_y))
-    }
+def _both_or_neither(batch_x: Tensor | None, batch_y: Tensor | None) -> dict[str, Tensor]:
+    """As in PyG, one side may go without labels only if the other's are all 0."""
+    if batch_x is not None and batch_y is not None:
+        return {"batch": batch_x, "query_batch": batch_y}
+    if any(labels is not None and labels.any() for labels in (batch_x, batch_y)):
+        raise ArgumentError("batch_x and batch_y go together: each point searches its own cloud")
+    return {}
 
 
 def _edge_index(x: Tensor, graph: Graph | None, loop: bool, flow: str) -> Tensor:
@@ -79,8 +82,10 @@ def radius_graph(
     return _edge_index(x, graph if others else None, loop and r > 0, flow)
 
 
-def _number(value: float | Tensor) -> float:
-    return float(value) if isinstance(value, Tensor) else value
+def _number(r: float | Tensor) -> float:
+    if isinstance(r, Tensor) and r.numel() != 1:
+        raise ArgumentError(f"r must be a number, not a tensor of shape {tuple(r.shape)}")
+    return float(r) if isinstance(r, Tensor) else r
 
 
 def knn(
@@ -95,7 +100,7 @@ def knn(
 ) -> Tensor:
     """As `torch_geometric.nn.knn`: rows of `y` above their nearest rows of `x`, nearest first."""
     k = min(integer("k", k, 1), max(len(x), 1))
-    clouds = _both_or_neither(x, y, batch_x, batch_y)
+    clouds = _both_or_neither(batch_x, batch_y)
     _, ids = _knn.knn(
         _rows(x, "x"), _rows(y, "y"), k, metric="cosine" if cosine else "l2", **clouds
     )
@@ -119,7 +124,7 @@ def radius(
         _rows(y, "y"),
         _number(r),
         max_neighbors=integer("max_num_neighbors", max_num_neighbors, 1),
-        **_both_or_neither(x, y, batch_x, batch_y),
+        **_both_or_neither(batch_x, batch_y),
     )
     return torch.stack([indptr_to_coo(found.indptr), found.indices])
 
@@ -128,7 +133,7 @@ def nearest(
     x: Tensor, y: Tensor, batch_x: Tensor | None = None, batch_y: Tensor | None = None
 ) -> Tensor:
     """As `torch_geometric.nn.nearest`: for each row of `x`, the nearest row of `y`."""
-    clouds = _both_or_neither(y, x, batch_y, batch_x)
+    clouds = _both_or_neither(batch_y, batch_x)
     ids = _knn.knn(_rows(y, "y"), _rows(x, "x"), 1, **clouds)[1].view(-1)
     if len(alone := (ids < 0).nonzero()):
         raise ArgumentError(
@@ -145,13 +150,18 @@ def fps(
     batch_size: int | None = None,
 ) -> Tensor:
     """As `torch_geometric.nn.fps`: that share of each cloud, rounded up. No point comes twice."""
-    sizes = torch.tensor([len(x)]) if batch is None else torch.bincount(batch).cpu()
-    share = torch.as_tensor(ratio, dtype=torch.float32, device="cpu")  # as PyG rounds
+    rows = vectors_of(_rows(x, "x"), "x")
+    clouds = _points.clouds_of(rows, batch, "x")
+    sizes = torch.from_numpy(clouds.offsets).diff()
+    # PyG rounds in float32.
+    share = torch.as_tensor(-1 if ratio is None else ratio, dtype=torch.float32, device="cpu")
     if not ((share >= 0) & (share <= 1)).all():
         raise ArgumentError(f"ratio = {ratio!r}, but must be from 0 to 1")
+    if share.numel() != 1:
+        share = torch.from_numpy(clouds.picked_from(share.detach().numpy(), "ratio"))
     counts = (sizes * share).ceil().long().minimum(sizes)
-    starts = (torch.rand(len(sizes), dtype=torch.float64) * sizes).long() if random_start else 0
-    return _points.fps(_rows(x, "x"), counts, batch=batch, start=starts)
+    starts = (torch.rand(len(sizes), dtype=torch.float64) if random_start else 0) * sizes
+    return _points.farthest_in(rows, clouds, counts.numpy(), starts.long().numpy())
 
 
 def random_walk(
