@@ -3,6 +3,7 @@
 # make bench      every benchmark, or bench-GROUP     make lint      formatters and linters
 # make check-abi  compares with the last release     make uninstall
 # make test-extras  the Python suite with PyTorch, PyG and the importers' packages
+# make test-aarch64  the C suites, cross-compiled and under qemu-user
 # make sanitize   the C suites under ASan, UBSan and TSan; sanitize-cuda under compute-sanitizer
 # make fuzz       every file parser, for FUZZ_SECONDS each
 # All but the first, install and uninstall begin by installing what they lack.
@@ -50,7 +51,7 @@ else
   $(error CUDA is '$(CUDA)', but must be 0 or 1)
 endif
 
-.PHONY: all install uninstall clean check-abi python demo test test-extras test-programs run-tests run-c-tests check-skip sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
+.PHONY: all install uninstall clean check-abi python demo test test-extras test-aarch64 test-programs run-tests run-c-tests check-skip sanitize sanitize-cuda fuzz bench bench-matrix bench-report lint FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -209,6 +210,10 @@ sanitize:
 	@ASAN_OPTIONS=allocator_may_return_null=1 $(WITH_ASAN) run-c-tests
 	@TSAN_OPTIONS='allocator_may_return_null=1 halt_on_error=1 die_after_fork=0' \
 	  $(WITH_TSAN) SKIP='$(SKIP) allocation_faults' run-c-tests
+
+test-aarch64:
+	@$(INSTALL_NEEDS) library test aarch64
+	@BUILD='$(BUILD)/aarch64' scripts/test-aarch64.sh $(PARALLEL)
 
 sanitize-cuda:
 	@$(INSTALL_NEEDS) library test

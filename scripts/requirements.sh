@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # requirements.sh check|install GROUP...
-# Names, or installs, what the groups lack: library, python, test, clang, fuzz, bench, matrix, lint, abi.
+# Names, or installs, what the groups lack: library, python, test, clang, fuzz, bench, matrix, lint, abi,
+# aarch64.
 set -euo pipefail
 
 action=$1
@@ -33,6 +34,10 @@ for group; do
       ;;
     python)
       has_python_headers "$PYTHON" || missing+=(python3-dev)
+      if "$PYTHON" -c 'import sys, sysconfig; sys.exit(not sysconfig.get_config_var("Py_GIL_DISABLED"))' 2>/dev/null; then
+        echo "gbcore: $PYTHON is free-threaded, and so lacks the stable ABI that the package needs: use a Python with the GIL" >&2
+        exit 1
+      fi
       if ! has "$SWIG"; then
         echo "gbcore: no $SWIG: run 'make test', or set SWIG (4.2 or later) and PYTHON" >&2
         exit 1
@@ -65,6 +70,10 @@ for group; do
       cargo fmt --version >/dev/null 2>&1 || missing+=(rustfmt)
       cargo clippy --version >/dev/null 2>&1 || missing+=(rust-clippy)
       need_venv lint
+      ;;
+    aarch64)
+      has aarch64-linux-gnu-g++ || missing+=(g++-aarch64-linux-gnu)
+      has qemu-aarch64 || missing+=(qemu-user)
       ;;
     abi)
       has abidiff || missing+=(abigail-tools)

@@ -98,6 +98,7 @@ static void fork_may_come_during_any_operation(Fixture* f) {
 #ifdef SANITIZED
   skip_because("the sanitizers' own locks do not survive a fork");
 #endif
+  skip_if_emulated("qemu-user cannot fork beside threads"); /* before any of those runs */
   World* w = new_world(f);
   const Outcome* wanted = all_outcomes(f, w);
   int stop = 0;

@@ -143,7 +143,7 @@ static void threaded_context_survives_fork(Fixture* f) {
   gb_csc_output before = csc_output(f, 30000, host.indices.count, GB_INT64, GB_INT32);
   gb_csc_output after = csc_output(f, 30000, host.indices.count, GB_INT64, GB_INT32);
   assert_ok(gb_subgraph(f->ctx, graph, nodes, &before));
-  const pid_t child = fork();
+  const int child = fork_for_test();
   const int same = gb_subgraph(f->ctx, graph, nodes, &after) == GB_OK &&
                    memcmp(before.indices.data, after.indices.data, host.indices.count * 4) == 0;
   if (child == 0) _exit(!same);

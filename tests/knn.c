@@ -222,7 +222,7 @@ static void threaded_search_survives_fork(Fixture* f) {
   const Vectors data = random_vectors(f, 20000, kMostTreeDims + 1, GB_FLOAT32);
   const gb_index* index = make_index(f, data, (gb_index_options){0});
   const gb_search_output before = search(f, index, some_rows(data, 0, 9), 5, kDefaults);
-  const pid_t child = fork();
+  const int child = fork_for_test();
   const gb_search_output after = search(f, index, some_rows(data, 0, 9), 5, kDefaults);
   const int same = memcmp(before.ids.data, after.ids.data, sizeof(int64_t[9][5])) == 0;
   if (child == 0) _exit(!same);

@@ -138,6 +138,7 @@ static void a_cache_keeps_the_rows_that_are_coming(Fixture* f) {
 }
 
 static void batches_share_a_sweep_within_their_memory(Fixture* f) {
+  skip_if_emulated("the size of a sweep depends on a quick consumer");
   const RowsFile file = rows_file(f, 2000, 1001);
   const List seeds = random_list(f, 33 * 500, file.rows);
   int64_t bytes_read[2];

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
 NO_SUCH_TEST = 3  # kNoSuchTest in support/fixture.h
-VECTORISED = ("aggregate", "knn", "knn_bounds", "subgraph")
+VECTORISED = ("aggregate", "knn", "knn_bounds", "points", "subgraph")
 CRATES = ("bindings/rust", "tests/release/0.1/rust")
 
 
@@ -56,7 +57,8 @@ def jobs() -> int:
 
 
 def run_c(programs: list[str], every_simd: bool) -> Tally:
-    runs = [(program, [program], dict[str, str]()) for program in programs]
+    emulator = shlex.split(os.environ.get("GBCORE_EMULATOR", ""))
+    runs = [(program, [*emulator, program], dict[str, str]()) for program in programs]
     on_cpu = not os.environ.get("GBCORE_BACKEND", "").startswith("cuda")
     for simd in ("avx2", "portable") if every_simd and on_cpu else ():
         settings = {"GBCORE_SIMD": simd, "GBCORE_BACKEND": "cpu"}

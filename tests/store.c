@@ -166,7 +166,7 @@ static void store_survives_fork(Fixture* f) {
   for (int m = 0; m < COUNT(kModes); ++m) {
     const gb_store* store = open_store(f, file.path, kModes[m]);
     assert_true(reads_first_row(f, store, file));
-    const pid_t child = fork();
+    const int child = fork_for_test();
     const int ok = reads_first_row(f, store, file);
     if (child == 0) _exit(!ok);
     assert_true(child_succeeds(child));
@@ -177,7 +177,7 @@ static void store_survives_fork(Fixture* f) {
 static void read_only_file_opens_for_an_ordinary_user(Fixture* f) {
   const RowsFile file = rows_file(f, 5, 5);
   assert_int_equal(chmod(file.path, 0444), 0);
-  const pid_t child = fork();
+  const int child = fork_for_test();
   if (child == 0) {
     const uid_t nobody = 65534;
     gb_store* store = NULL;

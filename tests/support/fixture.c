@@ -68,6 +68,10 @@ void skip_because(const char* reason) {
   skip();
 }
 
+void skip_if_emulated(const char* reason) {
+  if (getenv("GBCORE_EMULATOR") != NULL) skip_because(reason);
+}
+
 static void run_case(void** state) {
   Case* one = *state;
   Fixture* f = &one->fixture;
@@ -160,6 +164,7 @@ void* temporary(Fixture* f, int64_t bytes) {
 }
 
 int fork_for_test(void) {
+  skip_if_emulated("qemu-user cannot fork beside threads");
   const int pid = fork();
   assert_true(pid >= 0);
   if (pid != 0) return pid;

@@ -50,6 +50,7 @@ enum { kNoSuchTest = 3 };
 
 /* Ends the test. The summary of `make test` gives the reason. */
 void skip_because(const char* reason);
+void skip_if_emulated(const char* reason);
 
 #define assert_ok(call) check_status((call), GB_OK, "", __FILE__, __LINE__)
 /* The message must contain `fragment`. */
