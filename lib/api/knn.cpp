@@ -191,8 +191,7 @@ gb_status gb_knn_graph(gb_context* ctx, const gb_array* data, int64_t k,
     checked_metric(given.metric);
     const Source source = bind_source(call, Argument(data, "data"));
     const int64_t rows = source.vectors.count();
-    const auto offsets = read_segments(call, given.segments, "segments", rows);
-    const std::vector<int64_t> segments(offsets.begin(), offsets.end());
+    const auto segments = read_segments(call, given.segments, "segments", rows);
     const int64_t most_edges = knn::most_knn_edges(segments, k);
     CscResult result(call, out, rows);
     fill_result(call, result, SizeHint::filling({.edges = most_edges}), [&] {

@@ -6,6 +6,7 @@
 #include "knn/flat.h"
 #include "knn/knn_graph_steps.h"
 #include "knn/tiles.h"
+#include "knn/trees.h"
 
 namespace gb::knn {
 namespace {
@@ -32,7 +33,7 @@ int64_t search_own_rows(const Worker& worker, const Index& index, const Vectors&
 
 }  // namespace
 
-int64_t most_knn_edges(const std::vector<int64_t>& segments, int64_t k) {
+int64_t most_knn_edges(std::span<const int64_t> segments, int64_t k) {
   int64_t edges = 0;
   for (size_t i = 1; i < segments.size(); ++i) {
     const int64_t rows = segments[i] - segments[i - 1];
@@ -42,17 +43,13 @@ int64_t most_knn_edges(const std::vector<int64_t>& segments, int64_t k) {
 }
 
 int64_t build_knn_graph(const Worker& worker, const Source& source, gb_metric metric, int64_t k,
-                        const std::vector<int64_t>& segments, const Ids& indptr,
-                        const Ids& indices) {
+                        std::span<const int64_t> segments, const Ids& indptr, const Ids& indices) {
   worker.fill(indptr.data, 0, indptr.width);
   if (source.vectors.count() == 0) return 0;
-  int64_t longest = 0;
-  for (size_t i = 1; i < segments.size(); ++i)
-    longest = std::max(longest, segments[i] - segments[i - 1]);
   Buffer copy;
   const Vectors data = make_resident(worker, source, copy);
   const FlatIndex index(worker, {data}, metric, FlatIndex::Life::kOneCall, segments);
-  return search_own_rows(worker, index, data, std::min(k, longest - 1),
+  return search_own_rows(worker, index, data, std::min(k, largest_cloud(segments) - 1),
                          worker.place_segments(segments), indptr, indices);
 }
 

@@ -8,11 +8,10 @@ namespace gb::knn {
 // segment.
 
 // Only rows that match nothing, such as those with NaN, give fewer.
-int64_t most_knn_edges(const std::vector<int64_t>& segments, int64_t k);
+int64_t most_knn_edges(std::span<const int64_t> segments, int64_t k);
 
 // Returns the number of edges; those that do not fit `indices` are left out.
 int64_t build_knn_graph(const Worker& worker, const Source& source, gb_metric metric, int64_t k,
-                        const std::vector<int64_t>& segments, const Ids& indptr,
-                        const Ids& indices);
+                        std::span<const int64_t> segments, const Ids& indptr, const Ids& indices);
 
 }  // namespace gb::knn

@@ -48,10 +48,8 @@ template <class Take>
 void RadiusSearch::search_by_widening(const FlatIndex& index, Take take) const {
   constexpr int64_t kFirstK = 64;
   constexpr int64_t kGrowth = 4;
-  int64_t largest_cloud = 1;
-  for (size_t i = 1; i < job_.offsets.size(); ++i)
-    largest_cloud = larger(largest_cloud, job_.offsets[i] - job_.offsets[i - 1]);
-  const int64_t most_k = smaller(largest_cloud - 1, job_.most - (job_.skips_own ? 0 : 1)) + 1;
+  const int64_t most_rows = larger<int64_t>(largest_cloud(job_.offsets), 1);
+  const int64_t most_k = smaller(most_rows - 1, job_.most - (job_.skips_own ? 0 : 1)) + 1;
   Arena& host = worker_.context().scratch();
   const Arena::Scope of_pending(host);
   auto pending = host.make<int64_t>(job_.queries.count());

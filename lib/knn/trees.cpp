@@ -17,10 +17,7 @@ constexpr int64_t kWholeCloudPoints = 1024;
 std::span<Cloud> clouds_of(const Backend& backend, const TreeOptions& options, Tree& tree) {
   const auto& offsets = options.offsets;
   const auto clouds = backend.context().scratch().make<Cloud>(std::ssize(offsets) - 1);
-  int64_t largest = 0;
-  for (size_t c = 0; c < clouds.size(); ++c)
-    largest = std::max(largest, offsets[c + 1] - offsets[c]);
-  const bool whole = backend.on_gpu() && largest <= kWholeCloudPoints;
+  const bool whole = backend.on_gpu() && largest_cloud(offsets) <= kWholeCloudPoints;
   const int64_t leaf = options.leaf_points != 0 ? options.leaf_points
                        : whole                  ? kWholeCloudPoints
                                                 : kLeafPoints;
@@ -110,11 +107,12 @@ const uint64_t* order_by_sorting(const Backend& backend, const Tree& tree, const
   const SortPairs pairs = take_pairs();
   const SortPairs spare = take_pairs();
   steps::Round round{tree, data, 0, nullptr, backend.scratch().take<Split>(tree.num_nodes)};
-  for (; round.level<tree.depth; round.level += tree.depth - round.level> kSingleLevels ? 2 : 1) {
+  while (round.level < tree.depth) {
     check_interrupt();
     backend.for_each(tree.num_nodes, steps::ChooseSplit{round}, 16);
     backend.for_each(data.count(), steps::KeyPoint{round, pairs}, 8);
     round.rows = backend.sort(pairs, spare, data.count(), 32 + bits_for(tree.num_nodes / 2)).values;
+    round.level += tree.depth - round.level > kSingleLevels ? 2 : 1;
   }
   return round.rows;
 }

@@ -18,6 +18,13 @@ inline int64_t tree_scratch_bytes(const Vectors& data) {
   return data.count() * (data.dims <= 3 ? 96 : 160) + (1 << 20);
 }
 
+inline int64_t largest_cloud(std::span<const int64_t> offsets) {
+  int64_t largest = 0;
+  for (size_t c = 1; c < offsets.size(); ++c)
+    largest = larger(largest, offsets[c] - offsets[c - 1]);
+  return largest;
+}
+
 struct TreeOptions {
   std::span<const int64_t> offsets;  // of the clouds, from 0 to the number of rows
   Allow allow;                       // of the ids from `first_id`
