@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "support/batches.h"
 #include "support/graphs.h"
 #include "support/stores.h"
 
@@ -16,18 +17,6 @@ static gb_loader* start_loader(Fixture* f, const gb_graph* graph, List seeds,
   assert_ok(gb_loader_create(f->ctx, graph, request(f, seeds, GB_INT32), &options, &loader));
   assert_ok(gb_loader_start(loader, 0, 0));
   return loader;
-}
-
-static void release(void* batch) { gb_batch_release(batch, NULL); }
-
-/* Held until the test ends. */
-static gb_batch_info next_batch(Fixture* f, gb_loader* loader) {
-  gb_batch* batch = NULL;
-  gb_batch_info info = {sizeof info};
-  assert_ok(gb_loader_next(loader, -1, &batch));
-  defer(f, release, batch);
-  assert_ok(gb_batch_get_info(batch, &info));
-  return info;
 }
 
 /* A 3-cycle has as many edges as nodes, so a mix-up of the two would go unnoticed by size. */

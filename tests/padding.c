@@ -1,4 +1,5 @@
 /* Padded batches, beside those of a loader that does not pad. */
+#include "support/batches.h"
 #include "support/typed_graphs.h"
 
 enum { kNodes = 3000, kMostHops = 2 };
@@ -14,7 +15,6 @@ typedef struct {
 } Setup;
 
 static void free_loader(void* loader) { gb_loader_free(loader); }
-static void release(void* batch) { gb_batch_release(batch, NULL); }
 
 /* The row of id i is i + 1, so that no real row is zero. */
 static gb_array numbered_rows(Fixture* f, int64_t count) {
@@ -109,12 +109,8 @@ static const uint8_t* mask_of(Fixture* f, gb_array mask) {
 }
 
 /* Held until the test ends. */
-static Batch next_batch(Fixture* f, const Setup* s, gb_loader* loader) {
-  gb_batch* batch = NULL;
-  gb_batch_info info = {sizeof info};
-  assert_ok(gb_loader_next(loader, -1, &batch));
-  defer(f, release, batch);
-  assert_ok(gb_batch_get_info(batch, &info));
+static Batch next_counted(Fixture* f, const Setup* s, gb_loader* loader) {
+  const gb_batch_info info = next_batch(f, loader);
   const int64_t* edge_counts = s->options.induced ? info.edges_per_relation : info.edges_per_hop;
   return (Batch){info,
                  {(int64_t*)info.nodes_per_hop, s->host.num_types * node_segments(s)},
@@ -258,11 +254,11 @@ static Epoch assert_padded_epoch(Fixture* f, Setup s) {
   gb_loader_stats stats = {sizeof stats};
   assert_ok(gb_loader_get_stats(padded, &stats));
   assert_true(stats.batches_per_epoch > 1);
-  for (Epoch epoch = {next_batch(f, &s, padded)};;) {
-    const Batch real = next_batch(f, &s, plain);
+  for (Epoch epoch = {next_counted(f, &s, padded)};;) {
+    const Batch real = next_counted(f, &s, plain);
     assert_same_sample(f, &s, &real, &epoch.last);
     if (real.info.number + 1 == stats.batches_per_epoch) return epoch;
-    const Batch next = next_batch(f, &s, padded);
+    const Batch next = next_counted(f, &s, padded);
     epoch.growths += grew(epoch.last.node_counts, next.node_counts) |
                      grew(epoch.last.edge_counts, next.edge_counts);
     epoch.last = next;
@@ -331,7 +327,7 @@ static void given_shapes_are_copied_and_kept_while_they_fit(Fixture* f) {
   assert_ok(try_loader(f, &s, &loader));
   memset((void*)s.options.padded_nodes_per_hop, 0xff, 24);
   assert_ok(gb_loader_start(loader, 0, 1));
-  const Batch b = next_batch(f, &s, loader);
+  const Batch b = next_counted(f, &s, loader);
   assert_same_lists(b.nodes, LIST(0, 0, 3, 1, 0, 0, 4, 2, 0));
   assert_same_lists(b.edges, LIST(2, 3, 4, 5, 6, 0, 7, 0, 0, 1, 1, 2, 3, 3));
   assert_same_lists(b.indptr, LIST(0, 2, 4, 0, 1, 3, 3, 3));

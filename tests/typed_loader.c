@@ -1,4 +1,5 @@
 /* The loader on typed and timed graphs. */
+#include "support/batches.h"
 #include "support/typed_graphs.h"
 
 static const gb_hop_options kAll[] = {{sizeof *kAll, -1}, {sizeof *kAll, -1}};
@@ -6,7 +7,6 @@ static const gb_sample_options kOneHop = {sizeof kOneHop, kAll, 1};
 static const gb_sample_options kTwoHops = {sizeof kTwoHops, kAll, 2};
 
 static void free_loader(void* loader) { gb_loader_free(loader); }
-static void release(void* batch) { gb_batch_release(batch, NULL); }
 
 static gb_loader* start_loader(Fixture* f, const gb_graph* graph, const gb_array* seeds,
                                gb_loader_options options) {
@@ -17,16 +17,6 @@ static gb_loader* start_loader(Fixture* f, const gb_graph* graph, const gb_array
   defer(f, free_loader, loader);
   assert_ok(gb_loader_start(loader, 0, 0));
   return loader;
-}
-
-/* Held until the test ends. */
-static gb_batch_info next_batch(Fixture* f, gb_loader* loader) {
-  gb_batch* batch = NULL;
-  gb_batch_info info = {sizeof info};
-  assert_ok(gb_loader_next(loader, -1, &batch));
-  defer(f, release, batch);
-  assert_ok(gb_batch_get_info(batch, &info));
-  return info;
 }
 
 static gb_batch_info first_batch(Fixture* f, const gb_graph* graph, gb_loader_options options) {
