@@ -21,8 +21,8 @@ inline bool reads_by_fours(const knn::Vectors& vectors) {
 }
 
 // Zeros stand for what lies past the row's end.
-template <bool kByFours, class Element>
-__device__ Four<Element> load_four(const Element* row, int64_t first, int64_t dims) {
+template <bool kByFours, class Element, class Index>
+__device__ Four<Element> load_four(const Element* row, Index first, Index dims) {
   if constexpr (kByFours) {
     return first < dims ? *reinterpret_cast<const Four<Element>*>(row + first) : Four<Element>{};
   }

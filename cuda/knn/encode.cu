@@ -38,11 +38,11 @@ struct RowShare {
 
   const Element* values;
   const float* centre;
-  int64_t dims;
+  int dims;
   int lanes;
 
   __device__ int first() const { return static_cast<int>(threadIdx.x % lanes) * 4; }
-  __device__ Four<float> centre_at(int64_t at) const {
+  __device__ Four<float> centre_at(int at) const {
     return kRecoded ? load_four<kByFours>(centre, at, dims) : Four<float>{};
   }
 
@@ -51,7 +51,7 @@ struct RowShare {
   __device__ float3 sum(Add add) const {
     float3 sums{};
 #pragma unroll 4
-    for (int64_t at = first(); at < dims; at += 4 * lanes) {
+    for (int at = first(); at < dims; at += 4 * lanes) {
       const Four<Element> four = load_four<kByFours>(values, at, dims);
       const Four<float> of_centre = centre_at(at);
       for (int i = 0; i < 4; ++i) add(sums, knn::value_of(four.at[i]), of_centre.at[i]);
@@ -70,8 +70,12 @@ struct RowShare {
       const auto exact = rest(value, scale, share * of_centre);
       const auto rounded = static_cast<float>(exact);
       to.x = fmaf(rounded, rounded, to.x);
-      to.y +=
-          static_cast<float>(value * 0 + (exact != 0));  // tells zeros from underflow, or is NaN
+      // This tells zeros from underflow, or is NaN.
+      if constexpr (std::is_same_v<Element, double>) {
+        to.y += static_cast<float>(value * 0 + (exact != 0));
+      } else {
+        to.y += fmaf(value, 0, fabsf(exact));
+      }
       to.z = fmaf(rounded, of_centre, to.z);
     });
     const float norm = sqrtf(sums.x) + allowance;
@@ -112,9 +116,9 @@ struct RowShare {
   __device__ void write_code(const Parts& parts, float scale, char* code) const {
     const bool tame = parts.norm > 0 && isfinite(parts.norm);
     const float to_length = kCodeLength / parts.norm;
-    const int64_t padded_dims = round_up(dims, kRecoded ? 8 : 16 / sizeof(Element));
+    const auto padded_dims = static_cast<int>(round_up(dims, kRecoded ? 8 : 16 / sizeof(Element)));
 #pragma unroll 4
-    for (int64_t at = first(); at < padded_dims; at += 4 * lanes) {
+    for (int at = first(); at < padded_dims; at += 4 * lanes) {
       const Four<Element> four = load_four<kByFours>(values, at, dims);
       if constexpr (kRecoded) {
         const Four<float> of_centre = centre_at(at);
@@ -133,7 +137,7 @@ struct RowShare {
 
 // Of queries if `start` has terms, and otherwise of rows.
 template <class Element, bool kByFours>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, resident_blocks(kBlock, sizeof(Element) < 8 ? 6 : 4))
     encode_rows(knn::Vectors data, knn::Codes codes, Ids chosen, int row_lanes, Start start) {
   wait_for_prior_grid();
   for (int64_t i = thread_index(); i < start.counter_count; i += thread_count())
@@ -142,7 +146,7 @@ __global__ void __launch_bounds__(kBlock)
   const bool active = index < chosen.count;
   const int64_t row = active ? chosen.or_position(index) : 0;
   const RowShare<Element, kByFours> own{data.row<Element>(row), codes.centre,
-                                        active ? data.dims : 0, row_lanes};
+                                        active ? static_cast<int>(data.dims) : 0, row_lanes};
   float scale = 1;
   const Parts parts = own.take_apart(codes.metric, start.bounds, start.terms != nullptr, scale);
   if (active && own.first() == 0) {
