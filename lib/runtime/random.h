@@ -36,15 +36,8 @@ class Random {
   // of two, repeated until it lands in range.
   GB_HD int64_t permute(int64_t i, int64_t count) const {
     const int bits = larger(bits_for(count), kLeastBits);
-    const int low_bits = bits / 2;
     do {
-      uint64_t low = i & ((int64_t{1} << low_bits) - 1);
-      uint64_t high = i >> low_bits;
-      for (uint64_t round = 0; round < kRounds; round += 2) {
-        low ^= flips(round, high, low_bits);
-        high ^= flips(round + 1, low, bits - low_bits);
-      }
-      i = static_cast<int64_t>(high << low_bits | low);
+      pass_network<1>(&i, bits);
     } while (i >= count);
     return i;
   }
@@ -58,7 +51,7 @@ class Random {
     int64_t next = 0;
     for (; next < kLanes; ++next) values[next] = owners[next] = next;
     while (next < first + kLanes) {
-      pass_lanes(values, bits);
+      pass_network<kLanes>(values, bits);
       for (int lane = 0; lane < kLanes; ++lane) {
         if (owners[lane] >= first) continue;
         out[owners[lane]] = values[lane];
@@ -79,20 +72,21 @@ class Random {
     return at(round << 32 | other_half).bits() >> (64 - bits);
   }
 
-  void pass_lanes(int64_t* values, int bits) const {
+  template <int kCount>
+  GB_HD void pass_network(int64_t* values, int bits) const {
     const int low_bits = bits / 2;
-    uint64_t low[kLanes];
-    uint64_t high[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) {
+    uint64_t low[kCount];
+    uint64_t high[kCount];
+    for (int lane = 0; lane < kCount; ++lane) {
       low[lane] = values[lane] & ((int64_t{1} << low_bits) - 1);
       high[lane] = values[lane] >> low_bits;
     }
     for (uint64_t round = 0; round < kRounds; round += 2) {
-      for (int lane = 0; lane < kLanes; ++lane) low[lane] ^= flips(round, high[lane], low_bits);
-      for (int lane = 0; lane < kLanes; ++lane)
+      for (int lane = 0; lane < kCount; ++lane) low[lane] ^= flips(round, high[lane], low_bits);
+      for (int lane = 0; lane < kCount; ++lane)
         high[lane] ^= flips(round + 1, low[lane], bits - low_bits);
     }
-    for (int lane = 0; lane < kLanes; ++lane)
+    for (int lane = 0; lane < kCount; ++lane)
       values[lane] = static_cast<int64_t>(high[lane] << low_bits | low[lane]);
   }
 
