@@ -230,6 +230,37 @@ static void results_have_the_bits_of_one_cpu_thread(Fixture* f) {
   }
 }
 
+/* The density falls along the first axis, so columns have from none to over a hundred points. A GPU
+ * keeps the short ones while it counts, and under the scratch limit only some of those. */
+static void radius_is_the_same_for_columns_of_any_length(Fixture* f) {
+  enum { kPoints = 20000, kMostEdges = 60 * kPoints };
+  const int64_t caps[] = {0, 40, 64, 65, 0};
+  Fixture* both[] = {f, reference_fixture(f)};
+  const Vectors points = new_vectors(f, kPoints, 2, GB_FLOAT32);
+  for (int i = 0; i < 2 * kPoints; ++i) {
+    const float uniform = (1 - random_unit(f)) / 2;
+    points.values[i] = i % 2 ? uniform : -logf(uniform);
+  }
+  const int stages_outputs = on_gpu(f) && f->backend->transient == GB_MEMORY_HOST; /* in scratch */
+  for (int c = 0; c < COUNT(caps) - stages_outputs; ++c) {
+    if (c + 1 == COUNT(caps)) assert_ok(gb_context_set_scratch_limit(f->ctx, 4 << 20));
+    const gb_radius_options options = {sizeof options, caps[c]};
+    gb_csc_output out[2];
+    for (int side = 0; side < 2; ++side) {
+      Fixture* g = both[side];
+      out[side] = radius_output(g, kPoints, kMostEdges, GB_FLOAT64);
+      assert_ok(gb_radius(g->ctx, place_vectors(g, g->backend->resident, points), NULL, 0.04,
+                          &options, &out[side]));
+    }
+    const int64_t edges = out[1].num_edges;
+    assert_true(edges > 25 * kPoints);
+    assert_ids(f, out[0].indptr, fetch_ids(both[1], out[1].indptr, kPoints + 1));
+    assert_ids(f, out[0].indices, fetch_ids(both[1], out[1].indices, edges));
+    assert_memory_equal(fetch(f, out[0].distances, edges), fetch(both[1], out[1].distances, edges),
+                        8 * edges);
+  }
+}
+
 static void more_clouds_take_no_more_launches_and_scratch_is_reused(Fixture* f) {
   enum { kPoints = 3000 };
   const gb_array* points =
@@ -443,6 +474,7 @@ int main(void) {
       TEST(more_clouds_take_no_more_launches_and_scratch_is_reused),
       TEST(knn_keeps_to_a_scratch_limit),
       TEST(cosine_of_doubles_holds_beyond_the_range_of_floats),
+      TEST(radius_is_the_same_for_columns_of_any_length),
       TEST(radius_says_how_large_its_result_is),
       TEST(no_rows_or_no_queries_give_empty_results),
       TEST(radius_refuses_bad_arguments),

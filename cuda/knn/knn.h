@@ -22,7 +22,7 @@ constexpr int kLeafPoints = 32;  // at most: one for each lane
 GB_CUDA_FUNCTION(void build_tree(Gpu& gpu, const knn::TreeBuild& job));
 GB_CUDA_FUNCTION(void search_tree(Gpu& gpu, const knn::TreeSearch& job));
 GB_CUDA_FUNCTION(void count_within(Gpu& gpu, const knn::TreeQueries& queries, double bound,
-                                   int64_t most, int64_t* counts));
+                                   int64_t most, int64_t* counts, const knn::KeptColumns& kept));
 // Writes as many as fit into host memory, and returns how many there are.
 GB_CUDA_FUNCTION(int64_t label_runs(Gpu& gpu, const Ids& labels, std::span<knn::LabelRun> runs));
 GB_CUDA_FUNCTION(void pick_farthest(Gpu& gpu, const knn::FarthestJob& job));

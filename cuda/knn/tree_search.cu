@@ -5,6 +5,9 @@
 // points so far are in order across the lanes, where a shuffle makes room for a better one.
 //
 // More than 32 are found in rounds. Each takes the next 32 beyond the last that was written.
+//
+// A radius search must count its columns before it can write them. It collects the points of a
+// short column as it counts, and keeps them in order, so that writing is then a copy.
 #include "cuda/knn/knn.h"
 #include "cuda/knn/merge.cuh"
 #include "cuda/primitives/launch.cuh"
@@ -15,6 +18,7 @@ namespace gb::cuda {
 namespace {
 
 using knn::Cloud;
+using knn::KeptColumns;
 using knn::TreeSearch;
 
 constexpr int kThreads = 128;
@@ -26,11 +30,13 @@ constexpr int kMostFans = 6;  // on the way to a leaf, among under 2^31 points
 struct alignas(16) Entry {
   uint64_t key;
   int32_t row;
+  int32_t slot;  // which only a Collection keeps
 
-  static __device__ Entry of(double key, int32_t row) {
-    return {static_cast<uint64_t>(__double_as_longlong(key)), row};
+  static __device__ Entry of(double key, int32_t row, int32_t slot = 0) {
+    return {static_cast<uint64_t>(__double_as_longlong(key)), row, slot};
   }
 
+  __device__ uint32_t top() const { return key >> 32; }
   __device__ bool operator<(const Entry& other) const {
     return (key < other.key) | ((key == other.key) & (row < other.row));
   }
@@ -131,6 +137,60 @@ class Tally {
   int own_ = 0;
 };
 
+// The same interface, to collect all entries below a limit. It stops once they are too many.
+class Collection {
+ public:
+  static constexpr int kRoom = KeptColumns::kMostWidth;
+  static_assert(kRoom == 2 * kWarp);
+
+  __device__ explicit Collection(Entry limit) : limit_(limit) {}
+
+  __device__ const Entry& worst() const { return limit_; }
+  __device__ bool has_enough() const { return count_ > kRoom; }
+  __device__ int count() const { return count_; }
+  __device__ Collection finish() const { return *this; }
+
+  __device__ void offer(const Entry& found, bool valid) {
+    const bool hit = valid & (found < limit_);
+    const unsigned hits = __ballot_sync(kAllLanes, hit);
+    const int place = count_ + __popc(hits & lanes_below());
+    if (hit && place < kRoom) entries()[place] = found;
+    count_ += __popc(hits);
+  }
+
+  // Writes the slots of the least, up to `most`. An entry's place is the number of lesser ones. The
+  // top halves of the keys nearly always tell it; if two tie, the places add up to too little.
+  __device__ void write_in_order(int32_t* slots, int most) const {
+    __syncwarp();
+    const bool has[2] = {lane() < count_, lane() + kWarp < count_};
+    const Entry own[2] = {has[0] ? entries()[lane()] : Entry{},
+                          has[1] ? entries()[lane() + kWarp] : Entry{}};
+    const auto places_by = [&](auto less) {
+      int2 places{};
+#pragma unroll 4
+      for (int i = 0; i < count_; ++i) {
+        places.x += less(entries()[i], own[0]);
+        places.y += less(entries()[i], own[1]);
+      }
+      return places;
+    };
+    int2 places = places_by([](const Entry& a, const Entry& b) { return a.top() < b.top(); });
+    if (warp_total(places.x + places.y) != count_ * (count_ - 1) / 2)
+      places = places_by([](const Entry& a, const Entry& b) { return a < b; });
+    if (has[0] && places.x < most) slots[places.x] = own[0].slot;
+    if (has[1] && places.y < most) slots[places.y] = own[1].slot;
+  }
+
+ private:
+  static __device__ Entry* entries() {
+    __shared__ Entry by_warp[kThreads / kWarp][kRoom];
+    return by_warp[threadIdx.x / kWarp];
+  }
+
+  Entry limit_;
+  int count_ = 0;
+};
+
 // One round of one query.
 template <int kDims, class Finds, bool kLater = false>
 class Descent {
@@ -173,7 +233,7 @@ class Descent {
   static constexpr uint32_t kLaneBits = kWarp - 1;
   static constexpr uint32_t kDone = ~0U;
 
-  static __device__ uint32_t top_bits(const Entry& entry) { return entry.key >> 32 & ~kLaneBits; }
+  static __device__ uint32_t top_bits(const Entry& entry) { return entry.top() & ~kLaneBits; }
 
   __device__ uint32_t measure(uint32_t node) {
     const knn::Box<kDims> box = tree_.boxes<kDims>(query_.cloud)[node];
@@ -212,8 +272,8 @@ class Descent {
     const uint32_t last = cut(leaf + 1) - 1;
     const uint32_t slot = cut(leaf) + lane();
     const uint32_t read = min(slot, last);
-    const Entry found =
-        Entry::of(knn::distance(query_.point, tree_.points<kDims>()[read]), tree_.ids[read]);
+    const Entry found = Entry::of(knn::distance(query_.point, tree_.points<kDims>()[read]),
+                                  tree_.ids[read], static_cast<int32_t>(read));
     finds_.offer(found, (slot <= last) & (found.row != skipped_) & (!kLater || floor_ < found));
   }
 
@@ -229,18 +289,57 @@ __device__ int64_t own_query() {
   return int64_t{blockIdx.x} * (kThreads / kWarp) + from_lane(threadIdx.x / kWarp, 0);
 }
 
-// Any ball that is not empty holds its centre, so an own query counts one too many.
+template <int kDims>
+__device__ int32_t skipped_by(const knn::TreeQueries& queries, const knn::TreeQuery<kDims>& query) {
+  return queries.are_own ? static_cast<int32_t>(query.number) : -1;
+}
+
+// Of the points below the bound, up to `most`, for the i-th query. It keeps them if they are few.
+template <int kDims>
+__device__ int64_t count_column(const knn::TreeQueries& queries, const knn::TreeQuery<kDims>& query,
+                                Entry bound, int64_t most, const KeptColumns& kept, int64_t i) {
+  if (i < kept.queries) {
+    int32_t* slots = kept.slots + i * kept.width;
+    const Collection all = Descent<kDims, Collection>(queries.tree, query,
+                                                      skipped_by(queries, query), Collection(bound))
+                               .run();
+    if (!all.has_enough()) all.write_in_order(slots, static_cast<int>(kept.width));
+    if (lane() == 0 && (all.has_enough() || all.count() == 0)) slots[0] = KeptColumns::kAbsent;
+    if (!all.has_enough() || all.count() >= most) return smaller<int64_t>(all.count(), most);
+  }
+  // Any ball that is not empty holds its centre, so an own query counts one too many.
+  const Tally tally(smaller<int64_t>(most, INT32_MAX) + queries.are_own, bound);
+  const int64_t found = Descent<kDims, Tally>(queries.tree, query, -1, tally).run();
+  return larger<int64_t>(found - queries.are_own, 0);
+}
+
 template <int kDims>
 __global__ void __launch_bounds__(kThreads, kDims <= 3 ? 8 : 4)
     count_below(const __grid_constant__ knn::TreeQueries queries, double bound, int64_t most,
-                int64_t* counts, int64_t first, int64_t count) {
+                int64_t* counts, const KeptColumns kept, int64_t first, int64_t count) {
   wait_for_prior_grid();
   if (own_query() >= count) return;
-  const knn::TreeQuery<kDims> query = queries.at<kDims>(first + own_query());
-  const Tally tally(smaller<int64_t>(most, INT32_MAX) + queries.are_own, Entry::of(bound, -1));
+  const int64_t i = first + own_query();
+  const knn::TreeQuery<kDims> query = queries.at<kDims>(i);
   const int64_t found =
-      query.point.matches() ? Descent<kDims, Tally>(queries.tree, query, -1, tally).run() : 0;
-  if (lane() == 0) counts[query.number] = larger<int64_t>(found - queries.are_own, 0);
+      query.point.matches() ? count_column(queries, query, Entry::of(bound, -1), most, kept, i) : 0;
+  if (lane() == 0) counts[query.number] = found;
+}
+
+// Returns whether the i-th query's column was kept.
+template <int kDims>
+__device__ bool copy_kept(const TreeSearch& job, const knn::TreeQuery<kDims>& query, int64_t i,
+                          int64_t start, int64_t end) {
+  const int32_t* slots = job.kept.slots + i * job.kept.width;
+  if (i >= job.kept.queries || slots[0] == KeptColumns::kAbsent) return false;
+  const knn::Tree& tree = job.queries.tree;
+  for (int64_t at = start + lane(); at < end; at += kWarp) {
+    const int32_t slot = slots[at - start];
+    const bool measures = job.columns.distances.row_bytes > 0;
+    job.columns.set(at, {measures ? knn::distance(query.point, tree.points<kDims>()[slot]) : 0,
+                         tree.ids[slot]});
+  }
+  return true;
 }
 
 template <int kDims>
@@ -253,8 +352,9 @@ __global__ void __launch_bounds__(kThreads, kDims <= 3 ? 8 : 4)
   if (!query.point.matches()) return;
   const int64_t start = job.start(query.number);
   const int64_t end = job.start(query.number + 1);
+  if (copy_kept(job, query, first + own_query(), start, end)) return;
   const knn::Tree& tree = job.queries.tree;
-  const int32_t skipped = job.queries.are_own ? static_cast<int32_t>(query.number) : -1;
+  const int32_t skipped = skipped_by(job.queries, query);
   Entry last{};
   for (int64_t at = start; at < end && last.row >= 0; at += kWarp) {
     const auto wanted = static_cast<int>(smaller<int64_t>(end - at, kWarp));
@@ -276,13 +376,13 @@ __global__ void __launch_bounds__(kThreads, kDims <= 3 ? 8 : 4)
 }  // namespace
 
 void count_within(Gpu& gpu, const knn::TreeQueries& queries, double bound, int64_t most,
-                  int64_t* counts) {
+                  int64_t* counts, const KeptColumns& kept) {
   const int64_t dims = queries.vectors.dims;
   knn::with_tree_dims(dims, [&](auto padded) {
     gpu.in_turns(queries.count(), knn::query_cost(dims, 0), [&](int64_t first, int64_t count) {
       launch(gpu, count_below<decltype(padded)::value>,
-             {ceil_div(count * kWarp, kThreads), kThreads}, queries, bound, most, counts, first,
-             count);
+             {ceil_div(count * kWarp, kThreads), kThreads}, queries, bound, most, counts, kept,
+             first, count);
     });
   });
 }

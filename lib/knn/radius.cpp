@@ -18,7 +18,7 @@ RadiusSearch::RadiusSearch(const Worker& worker, const RadiusJob& job)
     const Tree tree = build_tree(worker, job.data, {.offsets = job.offsets});
     in_tree_ = job.skips_own ? TreeQueries{.tree = tree, .vectors = job.data, .are_own = true}
                              : ordered_queries(worker, tree, job.queries, segments_);
-    count_within(worker, in_tree_, job.bound, job.most, offsets_);
+    kept_ = count_within(worker, in_tree_, job.bound, job.most, offsets_);
   } else {
     search_by_scans(index_.emplace(worker, Source{job.data}, GB_METRIC_L2,
                                    FlatIndex::Life::kOneCall, job.offsets),
@@ -62,7 +62,7 @@ void RadiusSearch::search_by_scans(const FlatIndex& index, const Columns& column
 
 void RadiusSearch::write(const Ids& indptr, const Ids& indices, const Rows& distances) const {
   const Columns columns{offsets_, indptr, indices, distances};
-  if (!index_) return find_within(worker_, in_tree_, job_.bound, size_, columns);
+  if (!index_) return find_within(worker_, in_tree_, job_.bound, size_, columns, kept_);
   worker_.fill(indptr.data, 0, indptr.width);
   search_by_scans(*index_, columns);
 }

@@ -39,6 +39,7 @@ class RadiusSearch {
   int64_t size_ = 0;
   // With few dimensions a tree is searched, and with more an index.
   TreeQueries in_tree_;
+  KeptColumns kept_;
   std::optional<FlatIndex> index_;
 };
 

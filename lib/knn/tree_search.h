@@ -58,6 +58,17 @@ struct Columns {
   }
 };
 
+// The short columns that a GPU has found while it counted them, which spares them a second search.
+// The first `queries` each have `width` entries: their points' slots, or else kAbsent in the first.
+struct KeptColumns {
+  static constexpr int kMostWidth = 64;
+  static constexpr int32_t kAbsent = -1;
+
+  int32_t* slots = nullptr;
+  int64_t queries = 0;
+  int64_t width = 0;
+};
+
 // Finds the nearest points below a bound. With `best`, it merges k of them into each query's
 // results, which are empty if `first_id` is 0. Otherwise it fills the columns, which have k entries
 // on average.
@@ -68,6 +79,7 @@ struct TreeSearch {
   int64_t first_id = 0;
   Neighbour* best = nullptr;
   Columns columns;
+  KeptColumns kept;
 
   GB_HD int64_t start(int64_t query) const {
     return best != nullptr ? query * k : columns.offsets[query];

@@ -84,11 +84,15 @@ void search_tree(const Backend& backend, const Tree& tree, const ScanJob& job,
                               job.first_id, job.best});
 }
 
-void count_within(const Backend& backend, const TreeQueries& queries, double bound, int64_t most,
-                  int64_t* offsets) {
+KeptColumns count_within(const Backend& backend, const TreeQueries& queries, double bound,
+                         int64_t most, int64_t* offsets) {
+  KeptColumns kept;
   // Without a bound the root decides, which takes a GPU no more than a thread.
   if (backend.on_gpu() && bound < kNoKey) {
-    cuda::count_within(backend.context().gpu(), queries, bound, most, offsets);
+    kept.width = std::min<int64_t>(most, KeptColumns::kMostWidth);
+    kept.queries = backend.batch_size(queries.count(), 4 * kept.width, 1 << 30);
+    kept.slots = backend.scratch().take<int32_t>(kept.queries * kept.width);
+    cuda::count_within(backend.context().gpu(), queries, bound, most, offsets, kept);
   } else {
     with_tree_dims(queries.vectors.dims, [&]<int kDims>(std::integral_constant<int, kDims>) {
       const steps::CountWithin<kDims> step{queries, bound, most, offsets};
@@ -96,16 +100,19 @@ void count_within(const Backend& backend, const TreeQueries& queries, double bou
     });
   }
   backend.exclusive_sum(offsets, queries.count());
+  return kept;
 }
 
 void find_within(const Backend& backend, const TreeQueries& queries, double bound, int64_t size,
-                 const Columns& columns) {
+                 const Columns& columns, const KeptColumns& kept) {
   if (queries.count() == 0) return backend.fill(columns.indptr.data, 0, columns.indptr.width);
   const Arena::Scope scope(backend.scratch());
-  backend.dispatch(
-      cpu_search_tree, cuda::search_tree,
-      TreeSearch{
-          .queries = queries, .bound = bound, .k = size / queries.count(), .columns = columns});
+  backend.dispatch(cpu_search_tree, cuda::search_tree,
+                   TreeSearch{.queries = queries,
+                              .bound = bound,
+                              .k = size / queries.count(),
+                              .columns = columns,
+                              .kept = kept});
 }
 
 }  // namespace gb::knn

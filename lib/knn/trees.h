@@ -45,11 +45,12 @@ TreeQueries ordered_queries(const Backend& backend, const Tree& tree, const Vect
 void search_tree(const Backend& backend, const Tree& tree, const ScanJob& job,
                  const QuerySegments& segments);
 
-// Makes the offsets of columns that hold each query's points below `bound`, up to `most`.
-void count_within(const Backend& backend, const TreeQueries& queries, double bound, int64_t most,
-                  int64_t* offsets);
+// Makes the offsets of columns that hold each query's points below `bound`, up to `most`. What it
+// keeps of them is in scratch memory.
+KeptColumns count_within(const Backend& backend, const TreeQueries& queries, double bound,
+                         int64_t most, int64_t* offsets);
 // Fills those columns, which have about `size` entries in all.
 void find_within(const Backend& backend, const TreeQueries& queries, double bound, int64_t size,
-                 const Columns& columns);
+                 const Columns& columns, const KeptColumns& kept = {});
 
 }  // namespace gb::knn
