@@ -86,6 +86,10 @@ class LoadersSampler(NeighborSampler, FixedOptions):
     def _loader_options(self, data: Any) -> dict[str, Any]:
         return super()._loader_options(data) | ({"method": "labor"} if self._labor else {})
 
+    def _sample(self, *_: Any, **__: Any) -> Any:
+        """Without an add-on, PyG's would ask for one, which does not help."""
+        return self.__getattr__("edges")
+
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
             f"a patched loader's sampler has no {name}, since it only holds options: to sample, "
