@@ -169,6 +169,16 @@ static void any_width_heads_and_dtype_match_the_reference(Fixture* f) {
 }
 
 /* Each alone must keep a GPU from moving four values at once, apart from the last. */
+/* There a GPU thread takes two slices of a row. Of an odd number, the last takes one. */
+static void wide_rows_on_short_columns_match_the_reference(Fixture* f) {
+  const int64_t widths_and_heads[][2] = {{47, 0}, {132, 3}, {256, 4}};
+  for (int i = 0; i < COUNT(widths_and_heads); ++i) {
+    const int64_t* shape = widths_and_heads[i];
+    assert_each_reduction_is_right(
+        f, random_problem(f, example_graph(f), 6, shape[0], shape[1], GB_FLOAT32));
+  }
+}
+
 static void rows_may_be_strided_or_misaligned(Fixture* f) {
   const Spacing spacings[] = {{1, 0}, {2, 0}, {0, 1}, {0, 2}, {4, 4}};
   const HostGraph graph = some_columns(columns_around_a_chunk(f), 0, 5);
@@ -689,6 +699,7 @@ int main(void) {
   const Test tests[] = {
       TEST(reductions_match_the_worked_example),
       TEST(any_width_heads_and_dtype_match_the_reference),
+      TEST(wide_rows_on_short_columns_match_the_reference),
       TEST(rows_may_be_strided_or_misaligned),
       TEST(indptr_may_cover_any_part_of_the_edges),
       TEST(anything_may_be_empty),

@@ -68,17 +68,17 @@ struct Pass {
 template <class Reduction, int N>
 struct BySlice {
   Pass<Reduction> pass;
+  int64_t lanes;  // the threads of a chunk, which take its slices in turns
 
-  int64_t items() const { return pass.units() * (pass.shape.width() / N); }
+  int64_t items() const { return pass.units() * lanes; }
 
   template <class Faults>
   GB_HD void operator()(int64_t item, const Faults& faults) const {
-    const int64_t slices = pass.shape.width() / N;
-    const int64_t unit = item / slices;
-    const int64_t first = (item - unit * slices) * N;
+    const int64_t unit = item / lanes;
     const Chunk chunk = pass.chunk(unit, faults);
     if (pass.later && chunk.begin == chunk.end) return;
-    pass.template run<N>(chunk, {first, first / pass.shape.per_head}, faults);
+    for (int64_t first = (item - unit * lanes) * N; first < pass.shape.width(); first += lanes * N)
+      pass.template run<N>(chunk, {first, first / pass.shape.per_head}, faults);
   }
 };
 

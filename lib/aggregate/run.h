@@ -38,6 +38,15 @@ GB_HD void reduce_rows(const Pass<Reduction>& pass, int64_t begin, int64_t end) 
   }
 }
 
+// In columns of a few edges, as in a batch's transpose, a thread would wait longer for the column
+// than for its slice of the rows. Where rows are wide, it therefore takes two.
+template <class Reduction>
+int64_t lanes_for(const Pass<Reduction>& pass, int slice_size) {
+  const int64_t slices = pass.shape.width() / slice_size;
+  const bool are_short = !pass.later && pass.graph.num_edges < 4 * pass.graph.num_dst;
+  return are_short && slices > 32 ? ceil_div(slices, 2) : slices;
+}
+
 // kWidest is 1 for a reduction that takes one value at a time.
 template <int kWidest = 4, class Reduction>
 void reduce(const Backend& backend, const Csc& graph, const Shape& shape,
@@ -61,11 +70,11 @@ void reduce(const Backend& backend, const Csc& graph, const Shape& shape,
         continue;
       }
       if (shape.by_fours) {
-        by_slice(BySlice<Reduction, 4>{pass});
+        by_slice(BySlice<Reduction, 4>{pass, lanes_for(pass, 4)});
         continue;
       }
     }
-    by_slice(BySlice<Reduction, 1>{pass});
+    by_slice(BySlice<Reduction, 1>{pass, lanes_for(pass, 1)});
   }
 }
 
