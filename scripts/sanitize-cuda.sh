@@ -15,8 +15,8 @@ for tool in ${CUDA_TOOLS:-memcheck initcheck synccheck racecheck}; do
   export GBCORE_CUDA_TOOL=$tool
   # Some tests provoke API errors on purpose.
   options=(--tool "$tool" --error-exitcode 1 --report-api-errors no)
-  # Without this, racecheck loses track of launches that threads make at once.
-  [[ $tool != racecheck ]] || options+=(--force-blocking-launches)
+  # Without this, these two lose track of launches that threads make at once.
+  [[ $tool != racecheck && $tool != initcheck ]] || options+=(--force-blocking-launches)
   # One at a time: processes take turns on a GPU, so each wait would last all the others' turns.
   for program; do
     SECONDS=0

@@ -4,6 +4,8 @@
 // places, and the others follow their links. Keys numbered earlier hold places, which beat offers.
 #pragma once
 
+#include <cuda/atomic>
+
 #include "cuda/primitives/scan.cuh"
 #include "runtime/random.h"
 
@@ -21,15 +23,17 @@ struct EntryTable {
   const int64_t* placed_keys = nullptr;
 
   // Leaves the lesser of `mine` and the key's entry in `slot`, and returns the entry that was
-  // there. The key of `mine` must be stored already.
+  // there. The key of `mine` must be stored already: the fence publishes it to a thread that
+  // acquires the entry.
   __device__ uint32_t meet(int64_t key, uint32_t mine, const int64_t* offered_keys,
                            uint32_t& slot) const {
     __threadfence();
     if (hashed_slots == 0) return atomicMin(slots + (slot = static_cast<uint32_t>(key)), mine);
     for (slot = __umulhi(mix_bits(key) >> 32, hashed_slots);;
          slot = slot + 1 < hashed_slots ? slot + 1 : 0) {
-      const uint32_t held = atomicCAS(slots + slot, kNoEntry, mine);
-      if (held == kNoEntry) return held;
+      uint32_t held = kNoEntry;
+      const ::cuda::atomic_ref<uint32_t, ::cuda::thread_scope_device> entry(slots[slot]);
+      if (entry.compare_exchange_strong(held, mine, ::cuda::memory_order_acquire)) return held;
       if (__ldcg(held < kOffer ? placed_keys + held : offered_keys + (held - kOffer)) != key)
         continue;
       return held < mine ? held : atomicMin(slots + slot, mine);
