@@ -168,7 +168,6 @@ static void any_width_heads_and_dtype_match_the_reference(Fixture* f) {
   }
 }
 
-/* Each alone must keep a GPU from moving four values at once, apart from the last. */
 /* There a GPU thread takes two slices of a row. Of an odd number, the last takes one. */
 static void wide_rows_on_short_columns_match_the_reference(Fixture* f) {
   const int64_t widths_and_heads[][2] = {{47, 0}, {132, 3}, {256, 4}};
@@ -179,6 +178,7 @@ static void wide_rows_on_short_columns_match_the_reference(Fixture* f) {
   }
 }
 
+/* Each alone must keep a GPU from moving four values at once, apart from the last. */
 static void rows_may_be_strided_or_misaligned(Fixture* f) {
   const Spacing spacings[] = {{1, 0}, {2, 0}, {0, 1}, {0, 2}, {4, 4}};
   const HostGraph graph = some_columns(columns_around_a_chunk(f), 0, 5);
