@@ -1,9 +1,7 @@
 """The time per batch of a warm epoch on a GPU, from each place that features can be in."""
 
-import statistics
-import time
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -15,10 +13,10 @@ import gbcore as gb
 
 from . import workloads
 from .gpu_tools import free_cached_memory, graph, link_rate, tensor
-from .harness import Suite, check, optional
+from .harness import Suite, check, median_ms, optional
 from .loader import BATCH_SIZE, FEED_FANOUTS
 from .targets import FEED_BATCHES
-from .training import COLUMNS, training_step
+from .training import COLUMNS, Step, training_step
 
 
 class Inputs:
@@ -49,39 +47,40 @@ class Inputs:
         return gb.Loader(self.graph, self.seeds, FEED_FANOUTS, features=tables, seed=0, **options)
 
 
-def ms_per_batch(batches: Callable[[], Iterable[Any]], step: Callable[[Any], Any] = id) -> float:
-    """The median of up to three epochs after a first, as many as fit in a few seconds."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 4 and sum(times) < 4):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for batch in batches():
+def ms_per_batch(jobs: Mapping[str, tuple[Iterable[Any], Step]]) -> dict[str, float]:
+    """Medians of three epochs after a first. Jobs take turns, since a host's speed drifts."""
+
+    def epoch(batches: Iterable[Any], step: Step, _round: int) -> None:
+        for batch in batches:
             step(batch)
-        torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times[1:]) / FEED_BATCHES
+
+    epochs = {name: partial(epoch, *job) for name, job in jobs.items()}
+    medians = median_ms(epochs, 3, torch.cuda.synchronize, torch.cuda.synchronize)
+    return {name: ms / FEED_BATCHES for name, ms in medians.items()}
 
 
 def _feed(suite: Suite, row: str, inputs: Inputs, features: Any) -> None:
     loader = inputs.loader(features)
-    ms = ms_per_batch(lambda: loader)
+    ms = ms_per_batch({"gbcore": (loader, id)})
     for batch in islice(loader, 5):
         check(torch.equal(batch.features["x"], inputs.x[batch.n_id]), row)
     facts = {"link GB/s": link_rate(inputs.pinned)}
     if isinstance(features, gb.FeatureStore) and (stats := features.stats()).gpu_cache_hits:
         facts["GPU cache misses"] = round(stats.gpu_cache_misses / stats.rows, 3)
-    suite.report(row, {"gbcore": ms}, **facts)
+    suite.report(row, ms, **facts)
 
 
 def _overlap(suite: Suite, inputs: Inputs) -> None:
     step = training_step(optional("torch_geometric.nn").GraphSAGE)
     loader = inputs.loader(inputs.pinned)
     resident = list(islice(loader, 8))  # of different sizes, as the loader's are
-    ms = {
-        "gbcore": ms_per_batch(lambda: loader, step),
-        "loader alone": ms_per_batch(lambda: loader),
-        "model alone": ms_per_batch(lambda: islice(cycle(resident), FEED_BATCHES), step),
-    }
+    ms = ms_per_batch(
+        {
+            "gbcore": (loader, step),
+            "loader alone": (loader, id),
+            "model alone": (list(islice(cycle(resident), FEED_BATCHES)), step),
+        }
+    )
     suite.report(
         "feed-overlap", ms, ratio=ms["gbcore"] / max(ms["loader alone"], ms["model alone"])
     )
@@ -94,10 +93,10 @@ def _on_host(suite: Suite, inputs: Inputs) -> None:
     data = optional("torch_geometric.data").Data(x=inputs.x.cpu(), edge_index=edges.cpu())
     seeds = inputs.seeds.cpu().long()
     loader = NeighborLoader(data, FEED_FANOUTS, seeds, batch_size=BATCH_SIZE, shuffle=True)
-    ms = ms_per_batch(lambda: loader)
+    ms = ms_per_batch({"gbcore": (loader, id)})
     batch = next(iter(loader))
     check(torch.equal(batch.x, data.x[batch.n_id]), "feed-host")
-    suite.report("feed-host", {"gbcore": ms})
+    suite.report("feed-host", ms)
 
 
 def run(suite: Suite) -> None:

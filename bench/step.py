@@ -1,7 +1,5 @@
 """The loader and a training step together, per batch: gbcore's models beside PyG's."""
 
-from collections.abc import Iterable
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -9,11 +7,10 @@ import torch
 
 import gbcore as gb
 
-from .feed import Inputs
+from .feed import Inputs, ms_per_batch
 from .gpu_tools import free_cached_memory
-from .harness import Suite, check, median_ms, optional
-from .targets import FEED_BATCHES
-from .training import MODELS, Step, step_of, training_step
+from .harness import Suite, check, optional
+from .training import MODELS, step_of, training_step
 
 ROWS = {f"step-{model}": model for model in MODELS}
 CAPTURED = "step-sage-captured"
@@ -28,23 +25,11 @@ def _check_losses(row: str, inputs: Inputs, ours: Any, theirs: Any, **options: b
     check(torch.allclose(*losses, rtol=0.01), row)
 
 
-def _epoch(loader: Iterable[Any], step: Step, _round: int) -> None:
-    for batch in loader:
-        step(batch)
-
-
-def _ms_per_batch(**jobs: tuple[Iterable[Any], Step]) -> dict[str, float]:
-    """They take turns at epochs, since a shared host's speed drifts."""
-    epochs = {name: partial(_epoch, *job) for name, job in jobs.items()}
-    medians = median_ms(epochs, 3, torch.cuda.synchronize)
-    return {name: ms / FEED_BATCHES for name, ms in medians.items()}
-
-
 def _beside_pyg(suite: Suite, inputs: Inputs, row: str) -> None:
     ours, theirs = (step_of(module, ROWS[row]) for module in ("gbcore.pyg", "torch_geometric.nn"))
     _check_losses(row, inputs, ours, theirs)
     loader = inputs.loader(inputs.x)
-    ms = _ms_per_batch(gbcore=(loader, ours), PyG=(loader, theirs))
+    ms = ms_per_batch({"gbcore": (loader, ours), "PyG": (loader, theirs)})
     suite.report(row, ms, ratio=ms["gbcore"] / ms["PyG"])
 
 
@@ -56,7 +41,7 @@ def _captured(suite: Suite, inputs: Inputs) -> None:
     theirs = step_of("torch_geometric.nn", "sage")
     _check_losses(CAPTURED, inputs, step, theirs, pad=True)
     loader = inputs.loader(inputs.x, pad=True)
-    ms = _ms_per_batch(gbcore=(loader, step), PyG=(inputs.loader(inputs.x), theirs))
+    ms = ms_per_batch({"gbcore": (loader, step), "PyG": (inputs.loader(inputs.x), theirs)})
     padding = 1 - float(next(iter(loader)).node_mask.float().mean())
     suite.report(CAPTURED, ms, padding=padding, replays=step.replays)
 

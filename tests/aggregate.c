@@ -19,6 +19,7 @@ typedef struct {
   gb_array out_grad;
   Spacing in, out;
   int narrow_ids;
+  int relu; /* It is joined if `out_grad` is wider than `x`. */
 } Problem;
 
 typedef struct {
@@ -26,18 +27,6 @@ typedef struct {
 } Results;
 
 static int64_t columns_of(HostGraph graph) { return graph.indptr.count - 1; }
-
-/* Long columns are cut into chunks of 128 edges. Source 3 has a third of the edges, and the last
- * source has none. */
-enum { kSources = 50 };
-static HostGraph columns_around_a_chunk(Fixture* f) {
-  const List degrees = LIST(128, 0, 127, 129, 1, 256, 0, 0, 257, 2, 3, 700, 5, 129, 0);
-  const List indptr = new_list(f, degrees.count + 1);
-  for (int64_t v = 0; v < degrees.count; ++v) indptr.at[v + 1] = indptr.at[v] + degrees.at[v];
-  const List indices = random_list(f, indptr.at[degrees.count], kSources - 1);
-  for (int64_t e = 0; e < indices.count; e += 3) indices.at[e] = 3;
-  return (HostGraph){indptr, indices};
-}
 
 static HostGraph some_columns(HostGraph graph, int64_t first, int64_t count) {
   return (HostGraph){{graph.indptr.at + first, count + 1}, graph.indices};
@@ -59,7 +48,8 @@ typedef struct {
 } Arguments;
 
 static Arguments arguments_of(Fixture* f, Problem p) {
-  Arguments a = {.options = {sizeof a.options, .reduce = p.reduce}};
+  Arguments a = {.options = {sizeof a.options, .reduce = p.reduce, .relu = p.relu}};
+  a.options.joined = p.out_grad.cols > p.x.cols;
   a.indptr = request(f, p.graph.indptr, p.narrow_ids ? GB_INT32 : GB_INT64);
   a.indices = request(f, p.graph.indices, p.narrow_ids ? GB_INT32 : GB_INT64);
   a.x = place_matrix(f, p.x, p.in);
@@ -90,17 +80,20 @@ static Results solve(Fixture* f, Problem p) {
   return results;
 }
 
+static int is_cut(const Problem* p, int64_t in_x) { return p->relu && element(p->x, in_x) <= 0; }
+
 /* Adds what value i of column v gives to each result. */
 static void add_reference(const Problem* p, int64_t v, int64_t i, Sums out, Sums x_grad,
                           Sums weights_grad) {
   const int64_t begin = p->graph.indptr.at[v], end = p->graph.indptr.at[v + 1];
   const int64_t width = p->x.cols, heads = p->weights.cols;
+  const int64_t in_out = v * p->out_grad.cols + i;
   double peak = -INFINITY, ties = 0;
   for (int finds_peak = p->reduce == GB_REDUCE_MAX; finds_peak >= 0; --finds_peak) {
     for (int64_t e = begin; e < end; ++e) {
       const int64_t in_x = p->graph.indices.at[e] * width + i;
       const int64_t in_weights = e * heads + i * heads / width;
-      const double x = element(p->x, in_x);
+      const double x = is_cut(p, in_x) ? 0 : element(p->x, in_x);
       const double weight = heads > 0 ? element(p->weights, in_weights) : 1;
       const double rounded = (float)(weight * x); /* which decides the ties */
       if (finds_peak) {
@@ -110,18 +103,23 @@ static void add_reference(const Problem* p, int64_t v, int64_t i, Sums out, Sums
       }
       double share = p->reduce == GB_REDUCE_MEAN ? 1 / (double)(end - begin) : 1;
       if (p->reduce == GB_REDUCE_MAX) share = (rounded == peak) / ties;
-      const double gradient = share * element(p->out_grad, v * width + i);
-      add_term(out, v * width + i, share * weight * x);
-      add_term(x_grad, in_x, gradient * weight);
+      const double gradient = share * element(p->out_grad, in_out);
+      add_term(out, in_out, share * weight * x);
+      if (!is_cut(p, in_x)) add_term(x_grad, in_x, gradient * weight);
       if (heads > 0) add_term(weights_grad, in_weights, gradient * x);
     }
   }
+  if (p->out_grad.cols == width) return;
+  if (i == 0 && p->out_grad.cols > 2 * width) add_term(out, in_out + 2 * width, 1);
+  if (is_cut(p, v * width + i)) return;
+  add_term(out, in_out + width, element(p->x, v * width + i));
+  add_term(x_grad, v * width + i, element(p->out_grad, in_out + width));
 }
 
 static void assert_each_reduction_is_right(Fixture* f, Problem p) {
   FOR_EACH_REDUCTION (reduce) {
     p.reduce = reduce;
-    const Sums out = new_sums(f, p.out_grad.rows * p.x.cols);
+    const Sums out = new_sums(f, p.out_grad.rows * p.out_grad.cols);
     const Sums x_grad = new_sums(f, p.x.rows * p.x.cols);
     const Sums weights_grad = new_sums(f, p.weights.rows * p.weights.cols);
     for (int64_t v = 0; v < columns_of(p.graph); ++v) {
@@ -161,7 +159,7 @@ static void any_width_heads_and_dtype_match_the_reference(Fixture* f) {
   for (int i = 0; i < COUNT(widths_and_heads); ++i) {
     for (int d = 0; d < COUNT(kDtypes); ++d) {
       const int64_t* shape = widths_and_heads[i];
-      Problem p = random_problem(f, graph, kSources, shape[0], shape[1], kDtypes[d]);
+      Problem p = random_problem(f, graph, kChunkSources, shape[0], shape[1], kDtypes[d]);
       p.narrow_ids = (i + d) % 2;
       assert_each_reduction_is_right(f, p);
     }
@@ -178,12 +176,35 @@ static void wide_rows_on_short_columns_match_the_reference(Fixture* f) {
   }
 }
 
+static void rows_may_pass_a_relu_and_be_joined_to_their_own(Fixture* f) {
+  /* The width, the heads, and the width of the output. */
+  const int64_t shapes[][3] = {{8, 2, 8},  {1, 0, 2},   {3, 1, 8},    {4, 0, 9},
+                               {8, 2, 16}, {12, 0, 32}, {260, 0, 528}};
+  const HostGraph graph = columns_around_a_chunk(f);
+  for (int i = 0; i < COUNT(shapes); ++i) {
+    for (int relu = 0; relu <= 1; ++relu) {
+      const gb_dtype dtype = kDtypes[(i + relu) % COUNT(kDtypes)];
+      Problem p = random_problem(f, graph, kChunkSources, shapes[i][0], shapes[i][1], dtype);
+      p.out_grad = random_matrix(f, columns_of(graph), shapes[i][2], dtype);
+      p.relu = relu;
+      assert_each_reduction_is_right(f, p);
+    }
+  }
+  const Problem p = {{LIST(0, 2), LIST(0, 1)},
+                     .x = FLOATS(3, NAN, -INFINITY, 0, 1, 2, 3),
+                     .out_grad = FLOATS(8, 1, 2, 3, 4, 5, 6, 7, 8),
+                     .relu = 1};
+  const Results got = solve(f, p);
+  assert_same_bits(got.out, FLOATS(8, NAN, 2, 3, NAN, 0, 0, 1, 0));
+  assert_same_bits(got.x_grad, FLOATS(3, 5, 0, 0, 1, 2, 3));
+}
+
 /* Each alone must keep a GPU from moving four values at once, apart from the last. */
 static void rows_may_be_strided_or_misaligned(Fixture* f) {
   const Spacing spacings[] = {{1, 0}, {2, 0}, {0, 1}, {0, 2}, {4, 4}};
   const HostGraph graph = some_columns(columns_around_a_chunk(f), 0, 5);
   for (int d = 0; d < 2; ++d) {
-    Problem p = random_problem(f, graph, kSources, 16, 2, kDtypes[d]);
+    Problem p = random_problem(f, graph, kChunkSources, 16, 2, kDtypes[d]);
     for (int i = 0; i < 2 * COUNT(spacings); ++i) {
       p.in = i % 2 ? kPacked : spacings[i / 2];
       p.out = i % 2 ? spacings[i / 2] : kPacked;
@@ -199,7 +220,8 @@ static void indptr_may_cover_any_part_of_the_edges(Fixture* f) {
   const HostGraph graph = columns_around_a_chunk(f);
   for (int i = 0; i < COUNT(kParts); ++i) {
     const HostGraph part = some_columns(graph, kParts[i][0], kParts[i][1]);
-    assert_each_reduction_is_right(f, random_problem(f, part, kSources, 8, 1 + i % 2, GB_FLOAT32));
+    assert_each_reduction_is_right(
+        f, random_problem(f, part, kChunkSources, 8, 1 + i % 2, GB_FLOAT32));
   }
   /* What no column names is never an address. */
   const HostGraph loose = {LIST(1, 3), LIST(-1, 0, 1, INT64_MAX)};
@@ -216,7 +238,7 @@ static void anything_may_be_empty(Fixture* f) {
 }
 
 static void a_gradient_may_be_asked_for_alone(Fixture* f) {
-  Problem p = random_problem(f, columns_around_a_chunk(f), kSources, 12, 3, GB_BFLOAT16);
+  Problem p = random_problem(f, columns_around_a_chunk(f), kChunkSources, 12, 3, GB_BFLOAT16);
   FOR_EACH_REDUCTION (reduce) {
     p.reduce = reduce;
     const Results both = solve(f, p);
@@ -309,13 +331,14 @@ static void bits_are_those_of_one_cpu_thread(Fixture* f) {
 /* A CPU takes the wide rows with vectors, and the narrow one by a GPU's steps. */
 static void a_sum_depends_only_on_its_own_edges(Fixture* f) {
   enum { kColumn = 11, kWidth = 44, kValue = 41 };
-  const Problem all = random_problem(f, columns_around_a_chunk(f), kSources, kWidth, 1, GB_FLOAT32);
+  const Problem all =
+      random_problem(f, columns_around_a_chunk(f), kChunkSources, kWidth, 1, GB_FLOAT32);
   const int64_t first = all.graph.indptr.at[kColumn];
   const int64_t edges = all.graph.indptr.at[kColumn + 1] - first;
   const HostGraph column = {LIST(0, edges), {all.graph.indices.at + first, edges}};
-  Problem alone = random_problem(f, column, kSources, 1, 1, GB_FLOAT32);
+  Problem alone = random_problem(f, column, kChunkSources, 1, 1, GB_FLOAT32);
   alone.weights.data = (float*)all.weights.data + first;
-  for (int i = 0; i < kSources; ++i)
+  for (int i = 0; i < kChunkSources; ++i)
     ((float*)alone.x.data)[i] = ((float*)all.x.data)[i * kWidth + kValue];
   assert_true(element(solve(f, alone).out, 0) ==
               element(solve(f, all).out, kColumn * kWidth + kValue));
@@ -354,8 +377,8 @@ static void bad_ids_and_offsets_are_errors(Fixture* f) {
                  GB_ERR_ARGUMENT, cases[i].words);
   }
   const HostGraph graph = columns_around_a_chunk(f);
-  graph.indices.at[1500] = kSources;
-  Arguments a = arguments_of(f, random_problem(f, graph, kSources, 8, 0, GB_FLOAT32));
+  graph.indices.at[1500] = kChunkSources;
+  Arguments a = arguments_of(f, random_problem(f, graph, kChunkSources, 8, 0, GB_FLOAT32));
   assert_fails(forward(f, &a), GB_ERR_RANGE, "indices[1500] = 50");
   assert_fails(backward(f, &a), GB_ERR_RANGE, "indices[1500] = 50");
   a.x = floats(f, 0, 8);
@@ -379,6 +402,9 @@ static void aggregation_refuses_bad_arguments(Fixture* f) {
   assert_refused(forward, given.out = floats(f, 5, 4), "one per column");
   assert_refused(forward, given.options.reduce = 3, "reduce = 3");
   assert_refused(forward, given.options.reserved = 1, "reserved");
+  assert_refused(forward, given.options.joined = 1, "twice the 4 of x");
+  assert_refused(forward, (given.options.joined = 1, given.x = floats(f, 5, 4)), "6 columns");
+  assert_refused(forward, (given.options.joined = 1, given.x = floats(f, 6, 0)), "have values");
   assert_refused(forward, given.options.weights = halves, "weights is float16");
   assert_refused(forward, given.options.weights = *floats(f, 6, 3), "3 heads");
   assert_refused(forward, given.options.weights = *floats(f, 6, 0), "0 heads");
@@ -387,6 +413,8 @@ static void aggregation_refuses_bad_arguments(Fixture* f) {
   assert_refused(backward, given.x = NULL, "x is NULL");
   assert_refused(backward,
                  (given.x = given.weights_grad = NULL, given.options.reduce = GB_REDUCE_MAX),
+                 "x is NULL");
+  assert_refused(backward, (given.x = given.weights_grad = NULL, given.options.relu = 1),
                  "x is NULL");
   assert_refused(backward, given.out_grad = floats(f, 6, 3), "out_grad has rows of 3");
   assert_refused(backward, given.x_grad = floats(f, 7, 4), "as many as x");
@@ -675,7 +703,7 @@ static void* count_request(void* requests, int64_t bytes) {
 static void a_step_has_a_fixed_cost_and_allocates_only_at_first(Fixture* f) {
   const Problem problems[] = {
       large_problem(f, 8, 2, GB_FLOAT32),
-      random_problem(f, columns_around_a_chunk(f), kSources, 8, 2, GB_FLOAT32)};
+      random_problem(f, columns_around_a_chunk(f), kChunkSources, 8, 2, GB_FLOAT32)};
   int64_t* requested = temporary(f, sizeof *requested);
   assert_ok(gb_context_set_capture_allocator(f->ctx, count_request, requested));
   assert_ok(gb_context_set_deferred(f->ctx, 1));
@@ -700,6 +728,7 @@ int main(void) {
       TEST(reductions_match_the_worked_example),
       TEST(any_width_heads_and_dtype_match_the_reference),
       TEST(wide_rows_on_short_columns_match_the_reference),
+      TEST(rows_may_pass_a_relu_and_be_joined_to_their_own),
       TEST(rows_may_be_strided_or_misaligned),
       TEST(indptr_may_cover_any_part_of_the_edges),
       TEST(anything_may_be_empty),

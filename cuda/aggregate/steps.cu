@@ -1,3 +1,4 @@
+#include "aggregate/attention_steps.h"
 #include "aggregate/gradient_steps.h"
 #include "aggregate/group_steps.h"
 #include "aggregate/softmax_steps.h"
@@ -17,6 +18,7 @@ using ByFour = BySlice<Reduction, 4>;
   GB_CUDA_STEP(ByFour<Reduction>)
 #define GB_CUDA_ELEMENT(Element)               \
   GB_CUDA_REDUCTION(Sum<Element>);             \
+  GB_CUDA_REDUCTION(SumGradient<Element>);     \
   GB_CUDA_REDUCTION(Maximum<Element>);         \
   GB_CUDA_REDUCTION(MaximumGradient<Element>); \
   GB_CUDA_STEP(WeightGradient<Element>)
@@ -31,6 +33,11 @@ GB_CUDA_STEP(ByOne<SoftmaxTotal>);
 GB_CUDA_STEP(VisitEdges<WriteSoftmax>);
 GB_CUDA_STEP(ByOne<SoftmaxMean>);
 GB_CUDA_STEP(VisitEdges<WriteSoftmaxGradient>);
+
+GB_CUDA_STEP(VisitEdges<WriteScore>);
+GB_CUDA_STEP(ApplySlope);
+GB_CUDA_STEP(ApplyFactor);
+GB_CUDA_STEP(ByOne<SumOfEdges>);
 
 GB_CUDA_STEP(FindDisorder);
 GB_CUDA_STEP(LabelByDestination);

@@ -1,5 +1,5 @@
 /* What a graph network does with a batch: reductions over the columns of a CSC, a softmax over each
- * column's edges, and their gradients.
+ * column's edges, attention, and their gradients.
  *
  * These calls take `indptr` and `indices` as plain arrays, since a batch's are used only a few
  * times. `indptr` never falls, but may cover only a part of the edges: the others belong to no
@@ -28,6 +28,12 @@ typedef struct gb_aggregate_options {
    * parts. */
   gb_array weights;
   gb_reduction reduce;
+  /* Nonzero reads `x` through a ReLU, which spares a layer two passes over its input. */
+  int32_t relu;
+  /* Nonzero makes `out` at least twice as wide as `x`. Its row v then holds the reduction, row v of
+   * `x`, and in any further columns a one and zeros. So a GraphSAGE layer, with its bias, is one
+   * matrix product of aligned width. `x` needs a row for each column, and may not be 0 wide. */
+  int32_t joined;
   int32_t reserved;
 } gb_aggregate_options;
 
@@ -39,10 +45,10 @@ GB_API gb_status gb_aggregate(gb_context* ctx, const gb_array* indptr, const gb_
                               const gb_array* out);
 
 /* Given the gradient of gb_aggregate's `out`, writes those of `x` and of the weights. Either may be
- * NULL. So may `x`, if only `x_grad` of a sum or a mean is wanted. Edges that tie for a maximum
- * share its gradient equally. For `x_grad` the edges are sorted by source, in about 30 bytes of
- * scratch memory each.
- * GB_ERR_UNSUPPORTED: there are 2^31 edges, sources or columns, or more. */
+ * NULL. So may `x`, if only `x_grad` of a sum or a mean without `relu` is wanted. Edges that tie
+ * for a maximum share its gradient equally. For `x_grad` the edges are sorted by source, in about
+ * 30 bytes of scratch memory each. GB_ERR_UNSUPPORTED: there are 2^31 edges, sources or columns, or
+ * more. */
 GB_API gb_status gb_aggregate_backward(gb_context* ctx, const gb_array* indptr,
                                        const gb_array* indices, const gb_array* x,
                                        const gb_aggregate_options* options,
@@ -59,6 +65,37 @@ GB_API gb_status gb_edge_softmax(gb_context* ctx, const gb_array* indptr, const 
 GB_API gb_status gb_edge_softmax_backward(gb_context* ctx, const gb_array* indptr,
                                           const gb_array* out, const gb_array* out_grad,
                                           const gb_array* scores_grad);
+
+/* How a graph attention layer weighs edges. An edge's score is the leaky ReLU of the sum of its
+ * ends' scores. Those have the dtype of `x` and a column per head, and may be columns of the same
+ * table. */
+typedef struct gb_attention {
+  uint64_t struct_size;
+  /* A row for each of `x`. */
+  gb_array source_scores;
+  /* Optional, a row per column. */
+  gb_array own_scores;
+  /* Optional, a row per edge with a column per head. They multiply the softmax, as dropout does. */
+  gb_array factors;
+  float negative_slope;
+  /* Nonzero gives no weight to an edge from v in column v, unless it is the column's first. So the
+   * loops that gb_group_edges adds take the place of the graph's own. */
+  int32_t first_loop_only;
+} gb_attention;
+
+/* Writes gb_edge_softmax of the edges' scores to `softmax`, and the sums with those weights to
+ * `out`. Beside the scratch memory of those two calls, `factors` take their own size. */
+GB_API gb_status gb_attend(gb_context* ctx, const gb_array* indptr, const gb_array* indices,
+                           const gb_array* x, const gb_attention* attention,
+                           const gb_array* softmax, const gb_array* out);
+
+/* Given gb_attend's `softmax` and the gradient of its `out`, writes the gradients of `x` and of the
+ * scores. `own_grad` may be NULL. It sorts and fails as gb_aggregate_backward does. */
+GB_API gb_status gb_attend_backward(gb_context* ctx, const gb_array* indptr,
+                                    const gb_array* indices, const gb_array* x,
+                                    const gb_attention* attention, const gb_array* softmax,
+                                    const gb_array* out_grad, const gb_array* x_grad,
+                                    const gb_array* source_grad, const gb_array* own_grad);
 
 typedef struct gb_group_options {
   uint64_t struct_size;

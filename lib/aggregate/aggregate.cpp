@@ -10,10 +10,10 @@ namespace gb::aggregate {
 namespace {
 
 template <class Body>
-void with_element(gb_dtype dtype, Body body) {
+auto with_element(gb_dtype dtype, Body body) {
   if (dtype == GB_FLOAT16) return body(Half{});
   if (dtype == GB_BFLOAT16) return body(BFloat16{});
-  body(float{});
+  return body(float{});
 }
 
 Shape shape_of(const Job& job, std::initializer_list<Rows> tables) {
@@ -29,9 +29,34 @@ Neighbours neighbours_of(const Csc& graph, const Rows& weights) {
   return {graph.indices, graph.num_src, Weights(weights)};
 }
 
+template <class Element>
+Input<Element> input_of(const Job& job) {
+  return {Table<Element>(job.x), job.relu ? 0.0F : -kInfinity};
+}
+
+template <class Element>
+Output<Element> output_of(const Job& job, const Rows& out) {
+  if (!job.joined) return {Table<Element>(out)};
+  const int64_t columns = out.row_bytes / static_cast<int64_t>(sizeof(Element));
+  return {Table<Element>(out), input_of<Element>(job), job.width, columns - 2 * job.width};
+}
+
+template <class Element>
+InputGradient<Element> input_gradient_of(const Job& job, const Gradients& gradients) {
+  InputGradient<Element> gradient{Table<Element>(gradients.x)};
+  if (job.relu) gradient.rectified = Table<Element>(job.x);
+  if (job.joined && job.graph.num_dst > 0) {
+    gradient.joined = Table<Element>(gradients.out);
+    gradient.joined.data += job.width * sizeof(Element);
+    gradient.joined_rows = job.graph.num_dst;
+  }
+  return gradient;
+}
+
 struct Transposed {
   Csc graph;
   Rows weights;
+  const uint32_t* edges;
 };
 
 // It uses up the labels.
@@ -51,16 +76,16 @@ Transposed transpose(const Backend& backend, const Job& job, const LabelEdge& la
            .num_src = graph.num_dst,
            .num_dst = graph.num_src,
            .num_edges = graph.num_edges},
-          weights};
+          weights,
+          by_source.order};
 }
 
 template <class Element>
-void backward_of(const Backend& backend, const Job& job, const Gradients& gradients) {
+Transposition backward_of(const Backend& backend, const Job& job, const Gradients& gradients) {
   const Csc& graph = job.graph;
   const Shape shape = shape_of(job, {job.x, gradients.out, gradients.x});
-  const Table<Element> x(job.x);
+  const Input<Element> x = input_of<Element>(job);
   const Table<Element> out_grad(gradients.out);
-  const Table<Element> x_grad(gradients.x);
   const LabelEdge labels{graph, backend.scratch().take<int32_t>(graph.num_edges),
                          backend.scratch().take<uint32_t>(graph.num_edges)};
   visit_edges(backend, graph, 1, labels);
@@ -79,14 +104,16 @@ void backward_of(const Backend& backend, const Job& job, const Gradients& gradie
                                                 Table<float>(gradients.weights)},
                         shape.per_head);
   }
-  if (!x_grad.present()) return;
+  if (gradients.x.data == nullptr) return {labels.columns};
+  const InputGradient<Element> x_grad = input_gradient_of<Element>(job, gradients);
   const Transposed back = transpose(backend, job, labels);
   const Neighbours columns = neighbours_of(back.graph, back.weights);
   if (job.reduce == GB_REDUCE_MAX) {
     reduce(backend, back.graph, shape, MaximumGradient<Element>{{}, columns, x, peaks, x_grad});
   } else {
-    reduce(backend, back.graph, shape, Sum<Element>{{}, columns, out_grad, x_grad, false});
+    reduce(backend, back.graph, shape, SumGradient<Element>{{}, columns, out_grad, x_grad, false});
   }
+  return {labels.columns, back.graph, back.edges};
 }
 
 }  // namespace
@@ -95,8 +122,8 @@ void forward(const Backend& backend, const Job& job, const Rows& out) {
   with_element(job.dtype, [&]<class Element>(Element) {
     const Shape shape = shape_of(job, {job.x, out});
     const Neighbours neighbours = neighbours_of(job.graph, job.weights);
-    const Table<Element> from(job.x);
-    const Table<Element> to(out);
+    const Input<Element> from = input_of<Element>(job);
+    const Output<Element> to = output_of<Element>(job, out);
     if (job.reduce == GB_REDUCE_MAX) {
       reduce(backend, job.graph, shape, Maximum<Element>{neighbours, from, to});
     } else {
@@ -106,9 +133,10 @@ void forward(const Backend& backend, const Job& job, const Rows& out) {
   });
 }
 
-void backward(const Backend& backend, const Job& job, const Gradients& gradients) {
-  with_element(job.dtype,
-               [&]<class Element>(Element) { backward_of<Element>(backend, job, gradients); });
+Transposition backward(const Backend& backend, const Job& job, const Gradients& gradients) {
+  return with_element(job.dtype, [&]<class Element>(Element) {
+    return backward_of<Element>(backend, job, gradients);
+  });
 }
 
 }  // namespace gb::aggregate

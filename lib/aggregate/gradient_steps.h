@@ -63,7 +63,7 @@ struct WeightGradient {
   const int32_t* columns;
   Weights weights;
   bool mean;
-  Table<Element> x;
+  Input<Element> x;
   Table<Element> out_grad;
   Peaks peaks;  // absent unless the reduction is a maximum
   Table<float> weights_grad;

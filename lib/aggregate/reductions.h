@@ -2,6 +2,7 @@
 // fmaf, so that no compiler has a choice in how to round it.
 #pragma once
 
+#include "aggregate/ends.h"
 #include "aggregate/reduce.h"
 #include "runtime/backend.h"
 
@@ -32,10 +33,10 @@ struct Neighbours {
     faults.raise({FaultKind::kNeighbourRange, e, indices[e], num_src});
   }
 
-  template <class Element>
-  GB_INLINED void prefetch(int64_t edge, const Table<Element>& rows, int64_t width) const {
+  template <class From>
+  GB_INLINED void prefetch(int64_t edge, const From& rows, int64_t width) const {
     if (const int64_t source = indices[edge]; in_range(source, num_src))
-      prefetch_row(reinterpret_cast<char*>(rows.row(source)), width * sizeof(Element) + 63);
+      prefetch_row(reinterpret_cast<char*>(rows.row(source)), width * sizeof(*rows.row(0)) + 63);
   }
 };
 
@@ -54,11 +55,11 @@ struct Summed {
   }
 };
 
-template <class Element>
-struct Sum : Summed {
+template <class From, class To>
+struct WeightedSum : Summed {
   Neighbours neighbours;
-  Table<Element> x;
-  Table<Element> out;
+  From x;
+  To out;
   bool mean;
 
   GB_INLINED void prefetch(int64_t edge, int64_t width) const {
@@ -67,8 +68,18 @@ struct Sum : Summed {
 
   template <int N, class Faults>
   GB_HD void fold(Slice<N>* sum, const Chunk& chunk, Place place, const Faults& faults) const {
+    // A floor would cost a CPU a fifth of its time on rows that are in its cache.
+    if constexpr (N == kLong && requires { x.floor; }) {
+      if (x.floor == -kInfinity) return add(x.rows, sum, chunk, place, faults);
+    }
+    add(x, sum, chunk, place, faults);
+  }
+
+  template <class Reader, int N, class Faults>
+  GB_HD void add(const Reader& rows, Slice<N>* sum, const Chunk& chunk, Place place,
+                 const Faults& faults) const {
     neighbours.walk(chunk, place, faults, [&](int64_t source, float weight) GB_INLINED {
-      const auto row = x.template load<N>(source, place.first);
+      const auto row = rows.template load<N>(source, place.first);
       for (int i = 0; i < place.size<N>(); ++i) sum->at[i] = fmaf(weight, row[i], sum->at[i]);
     });
   }
@@ -81,6 +92,12 @@ struct Sum : Summed {
     out.store(chunk.column, place, *sum);
   }
 };
+
+template <class Element>
+using Sum = WeightedSum<Input<Element>, Output<Element>>;
+// Runs over the transposed graph, whose columns are the rows of `x`.
+template <class Element>
+using SumGradient = WeightedSum<Table<Element>, InputGradient<Element>>;
 
 // What the gradient of a maximum needs of each column: the maximum before it was rounded, and the
 // share of the gradient that goes to each edge that reaches it.
@@ -107,8 +124,8 @@ struct Maximum {
   static constexpr int kValues = 2;
 
   Neighbours neighbours;
-  Table<Element> x;
-  Table<Element> out;
+  Input<Element> x;
+  Output<Element> out;
   Table<Element> out_grad;
   Peaks peaks;
 
@@ -145,7 +162,7 @@ struct Maximum {
   template <int N>
   GB_HD void finish(Slice<N>* state, const Chunk& chunk, Place place) const {
     if (chunk.whole.size == 0) place.fill(state[0], 0);
-    if (out.present()) return out.store(chunk.column, place, state[0]);
+    if (out.rows.present()) return out.store(chunk.column, place, state[0]);
     const auto gradient = out_grad.template load<N>(chunk.column, place.first);
     Slice<N> share;
     for (int i = 0; i < place.size<N>(); ++i)
@@ -156,13 +173,13 @@ struct Maximum {
   }
 };
 
-// Runs over the transposed graph, whose columns are the rows of `x`.
+// It too runs over the transposed graph.
 template <class Element>
 struct MaximumGradient : Summed {
   Neighbours neighbours;
-  Table<Element> x;
+  Input<Element> x;
   Peaks peaks;
-  Table<Element> x_grad;
+  InputGradient<Element> x_grad;
 
   GB_INLINED void prefetch(int64_t edge, int64_t width) const {
     neighbours.prefetch(edge, peaks.values, width);

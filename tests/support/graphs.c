@@ -57,3 +57,12 @@ void check_csc(Fixture* f, gb_csc_output out, HostGraph wanted, const char* file
   check_ids(f, out.indices, wanted.indices, file, line);
   check_ids(f, out.edge_ids, wanted.edge_ids, file, line);
 }
+
+HostGraph columns_around_a_chunk(Fixture* f) {
+  const List degrees = LIST(128, 0, 127, 129, 1, 256, 0, 0, 257, 2, 3, 700, 5, 129, 0);
+  const List indptr = new_list(f, degrees.count + 1);
+  for (int64_t v = 0; v < degrees.count; ++v) indptr.at[v + 1] = indptr.at[v] + degrees.at[v];
+  const List indices = random_list(f, indptr.at[degrees.count], kChunkSources - 1);
+  for (int64_t e = 0; e < indices.count; e += 3) indices.at[e] = 3;
+  return (HostGraph){indptr, indices};
+}

@@ -13,6 +13,10 @@ typedef struct {
 HostGraph example_graph(Fixture* f);
 /* Has a hub, long runs of isolated nodes, loops and parallel edges. */
 HostGraph skewed_graph(Fixture* f, int64_t nodes, int64_t hub_degree);
+/* Aggregation cuts long columns into chunks of 128 edges. Source 3 has a third of the edges, and
+ * the last source has none. */
+enum { kChunkSources = 50 };
+HostGraph columns_around_a_chunk(Fixture* f);
 
 void free_graph(void* graph);
 

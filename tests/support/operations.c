@@ -185,6 +185,20 @@ static gb_status edge_softmax_backward(World* w, gb_context* ctx) {
   return gb_edge_softmax_backward(ctx, &w->indptr, &w->weights, &w->weights, scores_result(w));
 }
 
+static gb_status attend_and_backward(World* w, gb_context* ctx) {
+  gb_attention attention = {sizeof attention, w->table, .factors = w->weights};
+  attention.source_scores.cols = 1;
+  attention.source_scores.row_stride = kDims * sizeof(float);
+  const gb_array* softmax = scores_result(w);
+  const gb_array* out = new_result(w, kNodes, kDims, GB_FLOAT32);
+  const gb_status status =
+      gb_attend(ctx, &w->indptr, &w->indices, &w->table, &attention, softmax, out);
+  if (status != GB_OK) return status;
+  const gb_array* x_grad = new_result(w, kNodes, kDims, GB_FLOAT32);
+  return gb_attend_backward(ctx, &w->indptr, &w->indices, &w->table, &attention, softmax, out,
+                            x_grad, new_result(w, kNodes, 1, GB_FLOAT32), NULL);
+}
+
 static gb_status group_edges(World* w, gb_context* ctx) {
   const gb_group_options options = {sizeof options, kNodes, kNodes, .loops = kIds};
   const gb_array* indptr = ids_result(w, kNodes + 1);
@@ -495,6 +509,7 @@ const Operation kOperations[] = {
     OPERATION(aggregate_backward, 1),
     OPERATION(edge_softmax, 1),
     OPERATION(edge_softmax_backward, 1),
+    OPERATION(attend_and_backward, 1),
     OPERATION(group_edges, 1),
     OPERATION(read_rows, 1),
     OPERATION(read_cached, 1),

@@ -49,12 +49,13 @@ class View(NamedTuple):
         address += number * (stride or cols * DTYPE_SIZES[dtype])
         return _as_view(View, (address, cols, 1, 0, dtype, device, (cols,), *self[7:]))
 
-    def first_columns(self, count: int) -> "View":
-        address, rows, cols, stride, dtype, device = self[:6]
-        stride = stride or cols * DTYPE_SIZES[dtype]
-        return _as_view(
-            View, (address, rows, count, stride, dtype, device, (rows, count), *self[7:])
-        )
+    def part(self, first: int, rows: int, first_column: int = 0, cols: int = 1) -> "View":
+        """Some rows and columns of a matrix, or some entries of a vector."""
+        address, _, all_cols, stride, dtype, device = self[:6]
+        size = DTYPE_SIZES[dtype]
+        stride = stride or all_cols * size
+        address += first * stride + first_column * size
+        return _as_view(View, (address, rows, cols, stride, dtype, device, (rows, cols), *self[7:]))
 
 
 _as_view = tuple.__new__  # at a third of the cost of View()

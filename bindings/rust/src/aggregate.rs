@@ -1,5 +1,5 @@
 use crate::array::{as_rows, zeros, Untyped};
-use crate::error::{check, Result};
+use crate::error::{check, to_i64, Result};
 use crate::{sys, Context, Float, Id, View, ViewMut};
 use std::ptr;
 
@@ -21,6 +21,8 @@ pub enum Reduction {
 pub struct AggregateOptions<'a> {
     reduce: Reduction,
     weights: Untyped<'a>,
+    relu: bool,
+    joined: Option<usize>,
 }
 
 impl<'a> AggregateOptions<'a> {
@@ -34,9 +36,25 @@ impl<'a> AggregateOptions<'a> {
         Self { weights: weights.into().0, ..self }
     }
 
+    /// Reads `x` through a ReLU.
+    pub fn relu(self, relu: bool) -> Self {
+        Self { relu, ..self }
+    }
+
+    /// Gives the result rows of `width`, which is at least twice that of `x`. Row `v` then holds the
+    /// reduction, row `v` of `x`, and in any further columns a one and zeros.
+    pub fn joined(self, width: usize) -> Self {
+        Self { joined: Some(width), ..self }
+    }
+
+    fn width<T: Float>(&self, x: &View<'_, T>) -> usize {
+        self.joined.unwrap_or(x.shape().1)
+    }
+
     fn raw(&self) -> sys::gb_aggregate_options {
         let (weights, reduce) = (self.weights.raw, self.reduce as i32);
-        sys::gb_aggregate_options { weights, reduce, ..Default::default() }
+        let (relu, joined) = (self.relu.into(), self.joined.is_some().into());
+        sys::gb_aggregate_options { weights, reduce, relu, joined, ..Default::default() }
     }
 }
 
@@ -69,7 +87,7 @@ impl<'a, T: Float> GradientOutput<'a, T> {
     }
 }
 
-fn shaped_like<T>(out: ViewMut<'_, T>, model: &sys::gb_array) -> sys::gb_array {
+pub(crate) fn shaped_like<T>(out: ViewMut<'_, T>, model: &sys::gb_array) -> sys::gb_array {
     as_rows(out, model.cols, model.rows)
 }
 
@@ -83,7 +101,7 @@ pub fn aggregate<'a, O: Id, I: Id, T: Float>(
     options: &AggregateOptions<'_>,
 ) -> Result<Vec<T>> {
     let (indptr, indices, x) = (indptr.into(), indices.into(), x.into());
-    let mut rows = zeros(indptr.shape().0.saturating_sub(1), x.shape().1)?;
+    let mut rows = zeros(indptr.shape().0.saturating_sub(1), options.width(&x))?;
     aggregate_into(ctx, &indptr, &indices, &x, options, &mut rows)?;
     Ok(rows)
 }
@@ -98,14 +116,14 @@ pub fn aggregate_into<'a, O: Id, I: Id, T: Float>(
     out: impl Into<ViewMut<'a, T>>,
 ) -> Result<()> {
     let (indptr, indices, x) = (indptr.into(), indices.into(), x.into());
-    let out = as_rows(out.into(), x.raw().cols, indptr.raw().rows - 1);
+    let out = as_rows(out.into(), to_i64(options.width(&x)), indptr.raw().rows - 1);
     // SAFETY: every view is valid for the call, which waits: safe code cannot turn on deferral.
     check(unsafe {
         sys::gb_aggregate(ctx.as_raw(), indptr.raw(), indices.raw(), x.raw(), &options.raw(), &out)
     })
 }
 
-/// The gradients of [`aggregate`]'s inputs, given that of its result in rows like those of `x`.
+/// The gradients of [`aggregate`]'s inputs, given that of its result as rows.
 /// Edges that tie for a maximum share its gradient equally.
 pub fn aggregate_backward<'a, O: Id, I: Id, T: Float>(
     ctx: &mut Context,

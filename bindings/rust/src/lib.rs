@@ -4,6 +4,7 @@
 mod about;
 mod aggregate;
 mod array;
+mod attention;
 mod batch;
 mod buffer;
 mod context;
@@ -34,6 +35,8 @@ pub use aggregate::{
 };
 pub use aggregate::{AggregateOptions, GradientOutput, Gradients, Reduction};
 pub use array::{Bf16, Bool, Element, Float, Id, View, ViewMut, F128, F16};
+pub use attention::{attend, attend_backward, attend_backward_into, attend_into};
+pub use attention::{Attended, Attention, AttentionGradientOutput, AttentionGradients};
 pub use batch::Batch;
 pub use buffer::{DeviceBuffer, ManagedBuffer, Memory, OwnedBuffer, PinnedBuffer};
 pub use context::{cuda_device_count, Context, ContextStats, Device};

@@ -57,6 +57,38 @@ fn each_head_has_its_own_weights_and_gradients() -> Result<()> {
 }
 
 #[test]
+fn rectified_rows_are_joined_to_their_own() -> Result<()> {
+    on_each_back_end(|ctx| {
+        let (indptr, indices, x) = (&[0, 2], &[1, 2], &[2.0, -1.0, 3.0f32]);
+        let options = AggregateOptions::default().relu(true).joined(4);
+        assert_eq!(aggregate(ctx, indptr, indices, x, &options)?, [3.0, 2.0, 1.0, 0.0]);
+        let out_grad = View::from(&[5.0, 6.0, 7.0, 8.0]).rows_of(4)?;
+        assert_eq!(
+            aggregate_backward(ctx, indptr, indices, x, &options, out_grad)?.x,
+            [6.0, 0.0, 5.0]
+        );
+        Ok(())
+    })
+}
+
+#[test]
+fn attention_weighs_all_but_later_loops() -> Result<()> {
+    on_each_back_end(|ctx| {
+        let (indptr, indices, x) = (&[0, 3], &[0, 1, 0], &[2.0, 6.0f32]);
+        let attention = Attention::new(&[1.0, 1.0], 0.5).own_scores(&[-3.0]);
+        let attention = attention.factors(&[1.0, 2.0, 9.0]).first_loop_only(true);
+        let got = attend(ctx, indptr, indices, x, &attention)?;
+        assert_eq!((&got.rows[..], &got.softmax[..]), (&[7.0][..], &[0.5, 0.5, 0.0][..]));
+        let back = attend_backward(ctx, indptr, indices, x, &attention, &got.softmax, &[1.0])?;
+        assert_eq!(back.x, [0.5, 1.0]);
+        assert_eq!((back.source_scores, back.own_scores), (vec![-1.25, 1.25], vec![0.0]));
+        let short = attend_into(ctx, indptr, indices, x, &attention, &mut [0.0; 2], &mut [0.0]);
+        assert_fails(short, ErrorKind::Argument, "one per edge");
+        Ok(())
+    })
+}
+
+#[test]
 fn a_softmax_is_over_each_column_and_head() -> Result<()> {
     on_each_back_end(|ctx| {
         let scores = [7.0, 1.0, 7.0, f32::NEG_INFINITY, 3.0, 3.0, 9.0, 9.0];

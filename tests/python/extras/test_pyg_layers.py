@@ -111,6 +111,29 @@ def test_convs_take_two_sides(device, without_pygs_messages, name, options, coun
     assert_close(outcome(own, alone, edges, size=counts), outcome(peer, alone, edges, size=counts))
 
 
+@pytest.mark.parametrize(("name", "options"), CONVS[:4] + WITHOUT_FAST_PATH[:1], ids=str)
+def test_relu_input_is_a_relu_before_the_layer(device, name, options):
+    data, (own, peer) = attributed_graph().to(device), twins(name, 6, 5, device=device, **options)
+    x, edges = data.x - data.x.mean(), data.edge_index
+    got = outcome(own, x, edges, relu_input=True)
+    two_sides = own((x, 2 * x), edges, rows=9, relu_input=True)
+    assert_close(two_sides, peer((x.relu(), 2 * x.relu()), edges)[:9])
+    peer.register_forward_pre_hook(lambda _, given: (given[0].relu(), given[1]))
+    assert_close(got, outcome(peer, x, edges))
+
+
+def test_attention_dropout_scales_what_it_keeps(device):
+    """Each node has one edge, whose weight is therefore 1."""
+    conv = ours.GATConv(6, 5, heads=2, dropout=0.75, add_self_loops=False, bias=False).to(device)
+    x = torch.randn(400, 6, device=device)
+    edges = torch.arange(400, device=device).expand(2, -1)
+    out, x_grad, *_ = outcome(conv, x, edges)
+    factors = 4 * (out.view(400, 2, 5) != 0).any(2, keepdim=True)
+    assert 0.8 < factors.float().mean() < 1.2
+    conv.eval().register_forward_hook(lambda _, __, y: (y.view(400, 2, 5) * factors).flatten(1))
+    assert_close([out, x_grad], outcome(conv, x, edges)[:2])
+
+
 def test_the_gradient_of_the_first_rows_is_that_of_a_slice(device):
     data, (own, peer) = (
         attributed_graph().to(device),
@@ -192,6 +215,8 @@ def loader_on(device, fanouts=(4, 3, 2), **options):
 
 MODELS = [
     ("GraphSAGE", {"num_layers": 3, "out_channels": 4}),
+    ("GraphSAGE", {"num_layers": 3, "act": "elu", "bias": False}),
+    ("GraphSAGE", {"num_layers": 3, "aggr": "sum", "root_weight": False}),
     ("GraphSAGE", {"num_layers": 2, "norm": "batch_norm", "act_first": True}),
     ("GraphSAGE", {"num_layers": 4, "norm": "layer_norm", "norm_kwargs": {"mode": "node"}}),
     ("GAT", {"num_layers": 3, "out_channels": 4, "heads": 2}),
@@ -219,6 +244,25 @@ def test_models_compute_only_the_rows_that_later_layers_need(without_pygs_messag
         conv.register_forward_hook(lambda _, __, out: rows.append(len(out)))
     model(batch.x, batch.edge_index, **counts_of(batch))
     assert rows == [sum(batch.num_sampled_nodes[:hops]) for hops in (3, 2, 2)]
+
+
+@pytest.mark.parametrize("watched", ["act", "dropout", "convs.1"])
+def test_a_hook_between_layers_sees_what_pygs_would(watched):
+    batch, seen = next(iter(loader_on("cpu", (4, 3)))), []
+    for model in twins("GraphSAGE", 6, 8, 2):
+        model.get_submodule(watched).register_forward_pre_hook(lambda _, x: seen.append(x[0][:16]))
+        model(batch.x, batch.edge_index, **counts_of(batch))
+    assert_close(*seen)
+
+
+def test_dropout_between_layers_is_the_same_before_the_relu(device):
+    batch, results = next(iter(loader_on(device))), []
+    model = ours.GraphSAGE(6, 8, 3, dropout=0.5).to(device)
+    for _ in range(2):
+        torch.manual_seed(0)
+        results.append(outcome(model, batch.x, batch.edge_index, **counts_of(batch)))
+        model.act.register_forward_hook(lambda *_: None)  # So the model itself applies it.
+    assert_close(*results)
 
 
 @pytest.mark.parametrize("name", ["GraphSAGE", "GAT"])

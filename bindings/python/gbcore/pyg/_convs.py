@@ -11,7 +11,7 @@ from .. import _capi as c
 from .._errors import ArgumentError, integer
 from .._features import FeatureStore
 from .._graph import Graph
-from ..torch._functions import Aggregate, AggregateEdges, Attention, ops
+from ..torch._functions import AggregateEdges, Attend
 
 Sides = tuple[Tensor, Tensor | None]
 Size = tuple[int, int] | None
@@ -114,31 +114,55 @@ class _Conv:
 
 
 class SAGEConv(_Conv, nn.SAGEConv):  # type: ignore[misc]
-    """As PyG's. With `rows=`, a call computes only that many first rows."""
+    """As PyG's. With `rows=`, a call computes only that many first rows. `relu_input=True` takes
+    `x` through a ReLU, without a pass over it."""
 
     def forward(
-        self, x: Tensor | Sides, edge_index: Any, size: Size = None, *, rows: int | None = None
+        self,
+        x: Tensor | Sides,
+        edge_index: Any,
+        size: Size = None,
+        *,
+        rows: int | None = None,
+        relu_input: bool = False,
     ) -> Tensor:
         _check_arguments(x, edge_index, rows)
         reduce = reduction_of(self)
         given = None if reduce is None else _plain_input(x, edge_index, size, rows)
+        if given is not None:
+            x_src, x_dst, edges, num_dst, rows = given
+            if x_dst is x_src and (parts := self._parts_of_one_matrix(x_src)):
+                joined = AggregateEdges.apply(edges, x_src, num_dst, rows, reduce, relu_input, True)
+                return _normalized(self, _one_product(joined, *parts))
+        if relu_input:
+            return SAGEConv.forward(self, _rectified(x), edge_index, size, rows=rows)
         if given is None:
             return nn.SAGEConv.forward(self, x, edge_index, size)[..., :rows, :]
-        x_src, x_dst, edges, num_dst, rows = given
-        lin_l = self.lin_l
-        may_join = x_dst is x_src and self.root_weight and not self.project
-        if may_join and is_plain_matrix(lin_l) and is_plain_matrix(lin_r := self.lin_r):
-            joined = AggregateEdges.apply(edges, x_src, num_dst, rows, reduce, True)
-            return _normalized(self, _one_product(joined, lin_l.weight, lin_r.weight, lin_l.bias))
         messages = sage_messages(self, x_src)
-        reduced = AggregateEdges.apply(edges, messages, num_dst, rows, reduce, False)
+        reduced = AggregateEdges.apply(edges, messages, num_dst, rows, reduce, False, False)
         return sage_output(self, reduced, None if x_dst is None else _first(x_dst, rows))
+
+    def _parts_of_one_matrix(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor | None] | None:
+        if not self.root_weight or self.project or x.shape[1] == 0:
+            return None
+        left, right = self.lin_l, self.lin_r
+        if not (is_plain_matrix(left) and is_plain_matrix(right)):
+            return None
+        weight = left.weight
+        return (weight, right.weight, left.bias) if weight.shape[1] == x.shape[1] else None
+
+
+def _rectified(x: Tensor | Sides) -> Any:
+    if isinstance(x, Tensor):
+        return x.relu()
+    return x[0].relu(), None if x[1] is None else x[1].relu()
 
 
 def _one_product(joined: Tensor, left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
-    parts = [left, right] if bias is None else [left, right, bias.unsqueeze(1)]
-    spare = joined.shape[1] - sum(part.shape[1] for part in parts)
-    return functional.linear(joined, torch.cat([*parts, left.new_zeros((left.shape[0], spare))], 1))
+    """It does the work of two products, a sum and a bias. That meets a one, and then zeros."""
+    last = left.new_zeros((left.shape[0], 1)) if bias is None else bias.unsqueeze(1)
+    spare = joined.shape[1] - 2 * left.shape[1]
+    return functional.linear(joined, torch.cat([left, right, last.expand(-1, spare)], 1))
 
 
 def _normalized(conv: Any, out: Tensor) -> Tensor:
@@ -177,50 +201,68 @@ class GATConv(_Conv, nn.GATConv):  # type: ignore[misc]
             out = nn.GATConv.forward(self, x, edge_index, edge_attr, size, return_attention_weights)
             return (out[0][:rows], out[1]) if isinstance(out, tuple) else _first(out, rows)
         x_src, x_dst, edges, num_dst, rows = given
-        num_src = x_src.shape[0]
-        loops = min(rows, num_src) if self.add_self_loops else 0
-        indptr, sources, destinations, edge_ids = ops.group_edges.default(
-            edges, num_src, num_dst, rows, loops
-        )
         own = None if x_dst is None else _first(x_dst, rows)
-        if x_dst is x_src and is_plain_matrix(self.lin):
-            messages = self.lin(x_src)
-            both = _scores(self.lin, torch.cat([self.att_src, self.att_dst]), x_src)
-            source_scores, own_scores = both.chunk(2, 1)
-            own_scores = _first(own_scores, rows)
-        else:
-            messages, source_scores = gat_messages(self, x_src)
-            own_scores = None if own is None else gat_own_scores(self, own)
-        # The edges into later rows belong to no column, so any row will do for them.
-        columns = destinations if rows == num_dst else destinations.clamp(max=rows - 1)
-        hidden = None
-        if self.add_self_loops:  # They take the place of the graph's own.
-            hidden = (sources == destinations) & (edge_ids < edges.shape[1])
-        weights = Attention.apply(
-            source_scores, own_scores, indptr, sources, columns, hidden, self.negative_slope
+        table, own_scores = self._table(x_src, x_dst, own)
+        factors = None
+        if self.training and self.dropout > 0:
+            slots = edges.shape[1] + (min(rows, x_src.shape[0]) if self.add_self_loops else 0)
+            ones = table.new_ones((slots, self.heads), dtype=torch.float32)
+            factors = functional.dropout(ones, self.dropout)
+        heads = (
+            self.heads * self.out_channels,
+            self.heads,
+            own is not None and own_scores is None,
+            bool(self.add_self_loops),
+            float(self.negative_slope),
         )
-        weights = functional.dropout(weights, self.dropout, self.training)
-        reduced = Aggregate.apply(indptr, sources, messages, weights, c.GB_REDUCE_SUM)
+        reduced = Attend.apply(edges, table, own_scores, factors, num_dst, rows, heads)
         return gat_output(self, reduced, own)
+
+    def _table(
+        self, x_src: Tensor, x_dst: Tensor | None, own: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """What `Attend` takes: from one product, where the weights allow it."""
+        lin = self.lin_src if self.lin is None else self.lin
+        joins = x_dst is x_src and self.lin is not None and is_plain_matrix(lin)
+        if is_plain_matrix(lin):
+            vectors = torch.cat([self.att_src, self.att_dst]) if joins else self.att_src
+            table = functional.linear(x_src, _aligned_cat(lin.weight, _folded(lin, vectors), 0))
+        else:
+            messages, scores = gat_messages(self, x_src)
+            table = _aligned_cat(messages, scores.to(messages.dtype), 1)
+        return table, None if joins or own is None else gat_own_scores(self, own).to(table.dtype)
+
+
+def _aligned_cat(first: Tensor, second: Tensor, dim: int) -> Tensor:
+    """Zeros follow up to a multiple of 8, at which a GPU's products and loads are fastest."""
+    shape = list(first.shape)
+    shape[dim] = -(first.shape[dim] + second.shape[dim]) % 8
+    return torch.cat([first, second, *([first.new_zeros(shape)] if shape[dim] else [])], dim)
+
+
+def has_no_hooks(module: Any) -> bool:
+    return not (module._forward_hooks or module._forward_pre_hooks)
 
 
 def is_plain_matrix(lin: Any) -> bool:
     """Whether its weight says all that it does."""
-    return type(lin) is nn.Linear and not (lin._forward_hooks or lin._forward_pre_hooks)
+    return type(lin) is nn.Linear and has_no_hooks(lin)
 
 
-def _scores(lin: Any, attention: Tensor, x: Tensor, projected: Tensor | None = None) -> Tensor:
-    """Each head's product of lin(x) and its attention vector.
+def _folded(lin: Any, vectors: Tensor) -> Tensor:
+    """The matrix that gives each head's product of lin(x) and its vector, for each set of vectors.
 
-    Where `lin` is a plain matrix, the vectors are folded into it. That spares several passes over
-    lin(x), which is a layer's largest array. It may then have several sets of vectors.
+    That spares several passes over lin(x), which is a layer's largest array.
     """
-    _, heads, channels = attention.shape
+    _, heads, channels = vectors.shape
+    return (lin.weight.view(heads, channels, -1) * vectors.unsqueeze(3)).sum(2).flatten(0, 1)
+
+
+def _scores(lin: Any, vectors: Tensor, x: Tensor, projected: Tensor | None = None) -> Tensor:
     if is_plain_matrix(lin):
-        folded = (lin.weight.view(heads, channels, -1) * attention.unsqueeze(3)).sum(2)
-        return functional.linear(x, folded.flatten(0, 1)).float()
+        return functional.linear(x, _folded(lin, vectors)).float()
     projected = lin(x) if projected is None else projected
-    return (projected.view(-1, heads, channels) * attention).sum(-1).float()
+    return (projected.view(-1, *vectors.shape[1:]) * vectors).sum(-1).float()
 
 
 def gat_messages(conv: Any, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ from torch_geometric.typing import OptTensor
 
 from .._errors import ArgumentError, warn_caller
 from .._sorted_edges import is_marked_padded
-from ._convs import GATConv, SAGEConv, require_tensors
+from ._convs import GATConv, SAGEConv, has_no_hooks, require_tensors
 
 # `to_hetero` traces `forward`, and fails if its annotations have two different unions with `|`.
 Counts = list[int] | None
@@ -30,6 +30,10 @@ def treats_rows_alone(norm: Any) -> bool:
     if isinstance(inner, torch.nn.BatchNorm1d):
         return bool(not inner.training and inner.track_running_stats)
     return isinstance(norm, (torch.nn.Identity, torch.nn.LayerNorm))
+
+
+def _is_watched(module: Any) -> bool:
+    return bool(not has_no_hooks(module) or module._backward_hooks or module._backward_pre_hooks)
 
 
 def between_layers(model: Any, layer: int, x: Tensor) -> Tensor:
@@ -53,6 +57,16 @@ class _Model(BasicGNN):  # type: ignore[misc]
             and self.jk_mode is None
             and all(isinstance(conv, (SAGEConv, GATConv)) for conv in self.convs)
             and all(treats_rows_alone(norm) for norm in self.norms)
+        )
+
+    def _may_leave_relu_to(self, conv: Any) -> bool:
+        """It commutes with dropout, so only a hook could tell."""
+        return (
+            type(conv) is SAGEConv
+            and not self.act_first
+            and type(act := self.act) is torch.nn.ReLU
+            and type(dropout := self.dropout) is torch.nn.Dropout
+            and not any(map(_is_watched, (conv, act, dropout)))
         )
 
     def _check_hops(self, nodes: Any, edges: Any) -> None:
@@ -106,11 +120,14 @@ class _Model(BasicGNN):  # type: ignore[misc]
             return BasicGNN.forward(
                 self, x, edge_index, edge_weight, edge_attr, batch, batch_size, nodes, edges
             )
-        for layer in range(len(self.convs) - 1):
-            x = self.convs[layer](x, edge_index, rows=x.shape[0] - nodes[-1 - layer])
-            x = between_layers(self, layer, x)
+        convs = list(self.convs)
+        options: dict[str, bool] = {}
+        for layer, conv in enumerate(convs[:-1]):
+            x = conv(x, edge_index, rows=x.shape[0] - nodes[-1 - layer], **options)
+            options = {"relu_input": True} if self._may_leave_relu_to(convs[layer + 1]) else {}
+            x = self.dropout(self.norms[layer](x)) if options else between_layers(self, layer, x)
             edge_index = edge_index[:, : edge_index.shape[1] - edges[-1 - layer]]
-        return self.convs[-1](x, edge_index)
+        return convs[-1](x, edge_index, **options)
 
 
 class GraphSAGE(_Model, nn.GraphSAGE):  # type: ignore[misc]

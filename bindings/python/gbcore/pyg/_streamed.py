@@ -20,6 +20,7 @@ from ._convs import (
     gat_messages,
     gat_output,
     gat_own_scores,
+    has_no_hooks,
     is_plain_matrix,
     reduction_of,
     sage_messages,
@@ -148,7 +149,7 @@ def streamed(conv: Any) -> Streamed:
     """A subclass, or a hook, might do anything that this would leave out."""
     if type(conv) not in (SAGEConv, GATConv, nn.SAGEConv, nn.GATConv):
         cause = "it takes only SAGEConv and GATConv, and no subclass of them"
-    elif (reduce := reduction_of(conv)) is None or conv._forward_hooks or conv._forward_pre_hooks:
+    elif (reduce := reduction_of(conv)) is None or not has_no_hooks(conv):
         cause = "it has hooks, an explainer, another flow, or an aggr other than sum, mean or max"
     elif isinstance(conv, nn.SAGEConv):
         return Sage(conv, reduce)

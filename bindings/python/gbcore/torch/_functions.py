@@ -74,65 +74,53 @@ class EdgeSoftmax(torch.autograd.Function):  # type: ignore[misc]
 
 
 class AggregateEdges(torch.autograd.Function):  # type: ignore[misc]
-    """`aggregate_edges`. One product with joined rows does the work of two, a sum and a bias."""
-
     @staticmethod
     def forward(
-        ctx: Any, edges: Tensor, x: Tensor, num_dst: int, columns: int, reduce: int, joins: bool
+        ctx: Any,
+        edges: Tensor,
+        x: Tensor,
+        num_dst: int,
+        columns: int,
+        reduce: int,
+        relu: bool,
+        joined: bool,
     ) -> Tensor:
-        out, *csc = ops.aggregate_edges.default(edges, x, num_dst, columns, reduce, joins)
-        ctx.save_for_backward(*csc, x if reduce == _MAX else None)
-        ctx.reduce, ctx.sources, ctx.width = reduce, x.shape[0], x.shape[1]
+        out, csc = ops.aggregate_edges.default(edges, x, num_dst, columns, reduce, relu, joined)
+        ctx.save_for_backward(csc, x if relu or reduce == _MAX else None)
+        ctx.how = (*x.shape, reduce, relu, joined)
         return out
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_order()
-        x_grad = ops.aggregate_edges_backward.default(
-            out_grad, ctx.sources, ctx.width, ctx.reduce, *ctx.saved_tensors
-        )
-        return None, x_grad, None, None, None, None
+        x_grad = ops.aggregate_edges_backward.default(out_grad, *ctx.saved_tensors, *ctx.how)
+        return None, x_grad, None, None, None, None, None
 
 
-class Attention(torch.autograd.Function):  # type: ignore[misc]
-    """GAT's weights by edge, from the scores of its ends. Those that are `hidden` get none.
-
-    The gradients repeat to the bit, where those of PyTorch's indexing use atomic additions.
-    """
+class Attend(torch.autograd.Function):  # type: ignore[misc]
+    """`heads` has the fields of `Heads`. `own` are the own scores, if they are not in the table."""
 
     @staticmethod
     def forward(
         ctx: Any,
-        source_scores: Tensor,
-        own_scores: Tensor | None,
-        indptr: Tensor,
-        sources: Tensor,
-        columns: Tensor,
-        hidden: Tensor | None,
-        slope: float,
+        edges: Tensor,
+        table: Tensor,
+        own: Tensor | None,
+        factors: Tensor | None,
+        num_dst: int,
+        columns: int,
+        heads: tuple[Any, ...],
     ) -> Tensor:
-        sums = ops.take_rows.default(source_scores, sources)
-        if own_scores is not None:
-            sums = sums + ops.take_rows.default(own_scores, columns)
-        scores = torch.nn.functional.leaky_relu(sums, slope)
-        if hidden is not None:
-            scores.masked_fill_(hidden.unsqueeze(1), -torch.inf)
-        weights = ops.edge_softmax.default(indptr, scores)
-        ctx.save_for_backward(indptr, sources, columns, sums, weights)
-        ctx.slope, ctx.sources = slope, source_scores.shape[0]
-        return weights
+        out, *kept = ops.attend.default(edges, table, own, factors, num_dst, columns, *heads)
+        ctx.save_for_backward(table, own, factors, *kept)
+        ctx.heads, ctx.has_own = heads, own is not None
+        return out
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_order()
-        indptr, sources, columns, sums, weights = ctx.saved_tensors
-        grad = ops.edge_softmax_backward.default(indptr, weights, out_grad)
-        grad = torch.ops.aten.leaky_relu_backward.default(grad, sums, ctx.slope, False)
-        source_grad = ops.sum_by_id.default(sources, grad, ctx.sources, False)
-        own_grad = None
-        if ctx.needs_input_grad[1]:
-            own_grad = ops.sum_by_id.default(columns, grad, indptr.shape[0] - 1, True)
-        return source_grad, own_grad, None, None, None, None, None
+        table_grad, own_grad = ops.attend_backward.default(out_grad, *ctx.saved_tensors, *ctx.heads)
+        return None, table_grad, own_grad if ctx.has_own else None, None, None, None, None
 
 
 def borrowed(array: Any) -> Tensor:

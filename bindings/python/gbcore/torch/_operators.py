@@ -4,8 +4,9 @@ Each has a function that makes its outputs, which is also all that tracing runs,
 them. None waits for a GPU, apart from grouping edges of unknown order.
 """
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -63,10 +64,6 @@ def _view(tensor: Tensor | None, name: str) -> View | None:
 
 def _ids(tensor: Tensor, name: str) -> View:
     return view_of(tensor, name, packed=True)
-
-
-def _new_ids(like: Tensor, count: int) -> Tensor:
-    return like.new_empty(count, dtype=torch.int32)
 
 
 def _row_per_column(indptr: Tensor, _: Tensor, x: Tensor, *__: Any) -> Tensor:
@@ -144,21 +141,26 @@ def _edge_softmax_backward(grad: Tensor, indptr: Tensor, out: Tensor, out_grad: 
     c.gb_edge_softmax_backward(_context(rows, False), _ids(indptr, "indptr"), rows, *gradients)
 
 
-def _group_options(num_src: int, num_dst: int, loops: int, is_sorted: int) -> Any:
-    options = c.gb_group_options()
-    options.num_src, options.num_dst, options.loops = num_src, num_dst, loops
-    options.sorted = is_sorted
-    return options
+def _new_csc(edges: Tensor, columns: int, loops: int) -> Tensor:
+    """indptr and then the sources."""
+    return edges.new_empty(columns + 1 + edges.shape[1] + loops, dtype=torch.int32)
 
 
-def _group(edges: Tensor, num_src: int, num_dst: int, loops: int, *outputs: View | None) -> Any:
+def _csc_views(csc: Tensor, columns: int) -> tuple[View, View]:
+    ids = view_of(csc, "the edges")
+    return ids.part(0, columns + 1), ids.part(columns + 1, ids.rows - columns - 1)
+
+
+def _group(edges: Tensor, num_src: int, num_dst: int, loops: int, csc: tuple[View, View]) -> Any:
     """`gb_group_edges`. It returns the context that it ran on."""
     ends = view_of(edges, "edge_index")
-    is_sorted = c.GB_YES if edges.is_cuda and is_marked_sorted(edges) else c.GB_AUTO
-    options = _group_options(num_src, num_dst, loops, is_sorted)
+    options = c.gb_group_options()
+    options.num_src, options.num_dst, options.loops = num_src, num_dst, loops
+    if ends.device != CPU and is_marked_sorted(edges):
+        options.sorted = c.GB_YES
     ctx = _context(ends, True)
     try:
-        c.gb_group_edges(ctx, ends.row(0), ends.row(1), options, *outputs)
+        c.gb_group_edges(ctx, ends.row(0), ends.row(1), options, *csc, None, None)
     except IdError as error:
         raise IdError(
             f"edge_index joins rows that the layer was not given: {error}. Counts per hop hold "
@@ -167,118 +169,162 @@ def _group(edges: Tensor, num_src: int, num_dst: int, loops: int, *outputs: View
     return ctx
 
 
-def _groups(edges: Tensor, _: int, __: int, columns: int, loops: int) -> tuple[Tensor, ...]:
-    """indptr, the sources, the destinations and the edge ids."""
-    count = edges.shape[1] + loops
-    return tuple(_new_ids(edges, size) for size in (columns + 1, count, count, count))
+# The rest are a layer's whole work on its edges, since the host's time bounds a step on a GPU.
 
 
-@_operator(
-    "group_edges(Tensor edges, SymInt num_src, SymInt num_dst, SymInt columns, SymInt loops) "
-    "-> (Tensor, Tensor, Tensor, Tensor)",
-    _groups,
-)
-def _group_edges(
-    outputs: tuple[Tensor, ...], edges: Tensor, num_src: int, num_dst: int, _: int, loops: int
-) -> None:
-    _group(edges, num_src, num_dst, loops, *(view_of(out, "out") for out in outputs))
+@functools.cache
+def _layer_options(reduce: int, relu: bool, joined: bool) -> Any:
+    options = options_of(reduce, None)
+    options.relu, options.joined = int(relu), int(joined)
+    return options
 
 
 def _rows_and_csc(
-    edges: Tensor, x: Tensor, _: int, columns: int, __: int, joins: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    width = (2 * x.shape[1] + 8) // 8 * 8 if joins else x.shape[1]
-    csc = _new_ids(edges, columns + 1), _new_ids(edges, edges.shape[1])
-    return x.new_empty((columns, width)), *csc
+    edges: Tensor, x: Tensor, _: int, columns: int, __: int, ___: bool, joined: bool
+) -> tuple[Tensor, Tensor]:
+    width = (2 * x.shape[1] + 8) // 8 * 8 if joined else x.shape[1]
+    return x.new_empty((columns, width)), _new_csc(edges, columns, 0)
 
 
 @_operator(
     "aggregate_edges(Tensor edges, Tensor x, SymInt num_dst, SymInt columns, int reduce, "
-    "bool joins) -> (Tensor, Tensor, Tensor)",
+    "bool relu, bool joined) -> (Tensor, Tensor)",
     _rows_and_csc,
 )
 def _aggregate_edges(
-    outputs: tuple[Tensor, Tensor, Tensor],
-    edges: Tensor,
-    x: Tensor,
-    num_dst: int,
-    columns: int,
-    reduce: int,
-    joins: bool,
+    outputs: tuple[Tensor, Tensor], edges: Tensor, x: Tensor, num_dst: int, columns: int, *how: Any
 ) -> None:
-    """Groups and aggregates as one operator, since the host's time bounds a step on a GPU.
-
-    With `joins`, the reduction is followed by the column's own row of `x`, and by ones up to an
-    aligned width.
-    """
-    out, indptr, sources = outputs
-    rows, csc = view_of(x, "x"), (view_of(indptr, "indptr"), view_of(sources, "sources"))
-    width = rows.cols
-    ctx = _group(edges, rows.rows, num_dst, 0, *csc, None, None)
-    reduced = view_of(out, "out").first_columns(width)
-    c.gb_aggregate(ctx, *csc, rows, options_of(reduce, None), reduced)
-    if joins:
-        _, own, ones = out.split_with_sizes((width, width, out.shape[1] - 2 * width), 1)
-        own.copy_(x[:columns])
-        ones.fill_(1)
+    rows, csc = view_of(x, "x"), _csc_views(outputs[1], columns)
+    ctx = _group(edges, rows.rows, num_dst, 0, csc)
+    c.gb_aggregate(ctx, *csc, rows, _layer_options(*how), view_of(outputs[0], "out"))
 
 
-def _rows_of_x(out_grad: Tensor, num_src: int, width: int, *_: Any) -> Tensor:
+def _rows_of_x(out_grad: Tensor, _: Tensor, __: Any, num_src: int, width: int, *___: Any) -> Tensor:
     return out_grad.new_empty((num_src, width))
 
 
 @_operator(
-    "aggregate_edges_backward(Tensor out_grad, SymInt num_src, SymInt width, int reduce, "
-    "Tensor indptr, Tensor sources, Tensor? x) -> Tensor",
+    "aggregate_edges_backward(Tensor out_grad, Tensor csc, Tensor? x, SymInt num_src, "
+    "SymInt width, int reduce, bool relu, bool joined) -> Tensor",
     _rows_of_x,
 )
 def _aggregate_edges_backward(
-    x_grad: Tensor,
-    out_grad: Tensor,
-    _: int,
-    width: int,
-    reduce: int,
-    indptr: Tensor,
-    sources: Tensor,
-    x: Tensor | None,
+    x_grad: Tensor, out_grad: Tensor, csc: Tensor, x: Tensor | None, _: int, __: int, *how: Any
 ) -> None:
     given = view_of(out_grad, "the gradient")
     c.gb_aggregate_backward(
         _context(given, False),
-        view_of(indptr, "indptr"),
-        view_of(sources, "sources"),
+        *_csc_views(csc, given.rows),
         _view(x, "x"),
-        options_of(reduce, None),
-        given.first_columns(width),
+        _layer_options(*how),
+        given,
         view_of(x_grad, "x_grad"),
         None,
     )
-    if given.cols > width:  # It was joined.
-        x_grad[: given.rows].add_(out_grad.narrow(1, width, width))
 
 
-def _row_per_given_id(rows: Tensor, ids: Tensor) -> Tensor:
-    return rows.new_empty((ids.shape[0], *rows.shape[1:]))
+class Heads(NamedTuple):
+    """Attention takes a table with `width` columns of messages and then the sources' scores. With
+    `joined`, the nodes' own scores follow. Any further columns only align it."""
+
+    width: int
+    heads: int
+    joined: bool
+    add_loops: bool
+    slope: float
+
+    def loops(self, table: Tensor, columns: int) -> int:
+        return min(columns, table.shape[0]) if self.add_loops else 0
+
+    def parts(
+        self, table: Tensor, own: Tensor | None, columns: int
+    ) -> tuple[View, View, View | None]:
+        """The messages, the sources' scores and the own ones, or the gradients of those."""
+        rows, (width, heads, joined, *_) = view_of(table, "x"), self
+        return (
+            rows.part(0, rows.rows, 0, width),
+            rows.part(0, rows.rows, width, heads),
+            rows.part(0, columns, width + heads, heads) if joined else _view(own, "own scores"),
+        )
 
 
-@_operator("take_rows(Tensor rows, Tensor ids) -> Tensor", _row_per_given_id)
-def _take_rows(out: Tensor, rows: Tensor, ids: Tensor) -> None:
-    """PyTorch's index_select gives each row a block, however short it is."""
-    table = view_of(rows, "rows")
-    c.gb_gather(_context(table, False), table, _ids(ids, "ids"), view_of(out, "out"))
+_HEADS = "int width, int heads, bool joined, bool add_loops, float slope"
 
 
-def _row_per_id(_: Tensor, rows: Tensor, count: int, *__: Any) -> Tensor:
-    return rows.new_empty((count, *rows.shape[1:]))
+def _attention(heads: Heads, scores: list[View | None], factors: View | None) -> Any:
+    attention = c.gb_attention()
+    attention.source_scores, attention.own_scores, attention.factors = *scores, factors
+    attention.negative_slope, attention.first_loop_only = heads.slope, int(heads.add_loops)
+    return attention
+
+
+def _rows_csc_and_softmax(edges: Tensor, table: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
+    columns, heads = arguments[3], Heads(*arguments[4:])
+    loops = heads.loops(table, columns)
+    return (
+        table.new_empty((columns, heads.width)),
+        _new_csc(edges, columns, loops),
+        table.new_empty((edges.shape[1] + loops, heads.heads), dtype=torch.float32),
+    )
 
 
 @_operator(
-    "sum_by_id(Tensor ids, Tensor rows, SymInt count, bool is_sorted) -> Tensor", _row_per_id
+    "attend(Tensor edges, Tensor table, Tensor? own, Tensor? factors, SymInt num_dst, "
+    f"SymInt columns, {_HEADS}) -> (Tensor, Tensor, Tensor)",
+    _rows_csc_and_softmax,
 )
-def _sum_by_id(out: Tensor, ids: Tensor, rows: Tensor, count: int, is_sorted: bool) -> None:
-    labels = _ids(ids, "ids")
-    indptr, order = (view_of(_new_ids(ids, size), "out") for size in (count + 1, labels.rows))
-    options = _group_options(0, count, 0, c.GB_YES if is_sorted else c.GB_NO)
-    ctx = _context(labels, False)
-    c.gb_group_edges(ctx, None, labels, options, indptr, None, None, order)
-    c.gb_aggregate(ctx, indptr, order, view_of(rows, "rows"), None, view_of(out, "out"))
+def _attend(
+    outputs: tuple[Tensor, Tensor, Tensor],
+    edges: Tensor,
+    table: Tensor,
+    own: Tensor | None,
+    factors: Tensor | None,
+    num_dst: int,
+    columns: int,
+    *how: Any,
+) -> None:
+    heads, csc, per_edge = Heads(*how), _csc_views(outputs[1], columns), _view(factors, "dropout")
+    x, *scores = heads.parts(table, own, columns)
+    ctx = _group(edges, x.rows, num_dst, heads.loops(table, columns), csc)
+    attention = _attention(heads, scores, per_edge)
+    c.gb_attend(ctx, *csc, x, attention, view_of(outputs[2], "softmax"), view_of(outputs[0], "out"))
+
+
+def _like_table_and_own(
+    _: Tensor, table: Tensor, own: Tensor | None, *__: Any
+) -> tuple[Tensor, Tensor]:
+    return table.new_empty(table.shape), table.new_empty((0,) if own is None else own.shape)
+
+
+@_operator(
+    "attend_backward(Tensor out_grad, Tensor table, Tensor? own, Tensor? factors, Tensor csc, "
+    f"Tensor softmax, {_HEADS}) -> (Tensor, Tensor)",
+    _like_table_and_own,
+)
+def _attend_backward(
+    outputs: tuple[Tensor, Tensor],
+    out_grad: Tensor,
+    table: Tensor,
+    own: Tensor | None,
+    factors: Tensor | None,
+    csc: Tensor,
+    softmax: Tensor,
+    *how: Any,
+) -> None:
+    heads, given, per_edge = (
+        Heads(*how),
+        view_of(out_grad, "the gradient"),
+        _view(factors, "dropout"),
+    )
+    x, *scores = heads.parts(table, own, given.rows)
+    written = heads.width + heads.heads
+    outputs[0].narrow(1, written, table.shape[1] - written).zero_()
+    c.gb_attend_backward(
+        _context(given, False),
+        *_csc_views(csc, given.rows),
+        x,
+        _attention(heads, scores, per_edge),
+        view_of(softmax, "softmax"),
+        given,
+        *heads.parts(outputs[0], None if own is None else outputs[1], given.rows),
+    )

@@ -218,7 +218,13 @@ structs! {
         from_host_memory: i64, from_file: i64, from_function: i64, advice: [c_char; 256],
     }
 
-    gb_aggregate_options { struct_size: u64, weights: gb_array, reduce: gb_reduction, reserved: i32, }
+    gb_aggregate_options {
+        struct_size: u64, weights: gb_array, reduce: gb_reduction, relu: i32, joined: i32, reserved: i32,
+    }
+    gb_attention {
+        struct_size: u64, source_scores: gb_array, own_scores: gb_array, factors: gb_array,
+        negative_slope: f32, first_loop_only: i32,
+    }
     gb_group_options {
         struct_size: u64, num_src: i64, num_dst: i64, loops: i64, sorted: gb_choice, reserved: i32,
     }
@@ -362,6 +368,13 @@ functions! {
         out: *const gb_array) -> gb_status;
     fn gb_edge_softmax_backward(ctx: *mut gb_context, indptr: *const gb_array, out: *const gb_array,
         out_grad: *const gb_array, scores_grad: *const gb_array) -> gb_status;
+    fn gb_attend(ctx: *mut gb_context, indptr: *const gb_array, indices: *const gb_array,
+        x: *const gb_array, attention: *const gb_attention, softmax: *const gb_array,
+        out: *const gb_array) -> gb_status;
+    fn gb_attend_backward(ctx: *mut gb_context, indptr: *const gb_array, indices: *const gb_array,
+        x: *const gb_array, attention: *const gb_attention, softmax: *const gb_array,
+        out_grad: *const gb_array, x_grad: *const gb_array, source_grad: *const gb_array,
+        own_grad: *const gb_array) -> gb_status;
     fn gb_group_edges(ctx: *mut gb_context, src: *const gb_array, dst: *const gb_array,
         options: *const gb_group_options, indptr: *const gb_array, sources: *const gb_array,
         destinations: *const gb_array, edge_ids: *const gb_array) -> gb_status;
