@@ -20,7 +20,7 @@ Shape shape_of(const Job& job, std::initializer_list<Rows> tables) {
   const int64_t per_head = job.width / job.heads;
   const int64_t four_bytes = int64_t{4} * describe(job.dtype).size;
   const auto aligned = [&](const Rows& rows) {
-    return (reinterpret_cast<intptr_t>(rows.data) | rows.stride) % four_bytes == 0;
+    return (reinterpret_cast<intptr_t>(rows.data) | rows.stride | rows.row_bytes) % four_bytes == 0;
   };
   return {job.heads, per_head, per_head % 4 == 0 && std::ranges::all_of(tables, aligned)};
 }

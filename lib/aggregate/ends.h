@@ -46,9 +46,12 @@ struct Output {
     rows.store(column, place, slice);
     for (int i = 0; i < place.size<N>(); ++i) slice.at[i] = given[i];
     rows.store(column, {width + place.first, 0, place.long_size}, slice);
-    if (place.first != 0) return;
-    for (int64_t i = 0; i < spare; ++i)
-      narrow(i == 0 ? 1.0F : 0.0F, rows.row(column)[2 * width + i]);
+    for (int64_t first = place.first; first < spare; first += width) {
+      const auto size = static_cast<int>(smaller<int64_t>(place.long_size, spare - first));
+      place.fill(slice, 0);
+      if (first == 0) slice.at[0] = 1;
+      rows.store(column, {2 * width + first, 0, size}, slice);
+    }
   }
 };
 

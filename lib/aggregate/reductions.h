@@ -14,19 +14,41 @@ struct Neighbours {
   int64_t num_src;  // at least 1, if any column has an edge
   Weights weights;
 
-  // Calls add(source, weight) for each edge. A bad id reads row 0 with the weight NaN, and is
-  // reported after the loop, which thus has no branch to hold its loads back.
-  template <class Faults, class Add>
-  GB_HD void walk(const Chunk& chunk, Place place, const Faults& faults, Add add) const {
+  // Calls add(load(source, weight), weight, counts) for each edge. A bad id reads row 0 with the
+  // weight NaN, and is reported after the loop, which thus has no branch to hold its loads back.
+  //
+  // A GPU thread starts the loads of kRows edges before it waits for any. The last group is filled
+  // with repeats that do not count: sampled columns are so short that a loop for the rest, with a
+  // wait for each, would take most of the time.
+  template <int kRows, class Faults, class Load, class Add>
+  GB_HD void walk(const Chunk& chunk, Place place, const Faults& faults, Load load, Add add) const {
     bool all_valid = true;
-    GB_UNROLL_EDGES
-    for (int64_t e = chunk.begin; e < chunk.end; ++e) {
-      const int64_t source = indices[e];
-      const float weight = weights.of(e, place.head);
-      const bool valid = in_range(source, num_src);
+    const auto look_up = [&](int64_t e, int64_t& source, float& weight) GB_INLINED {
+      const int64_t id = indices[e];
+      const float given = weights.of(e, place.head);
+      const bool valid = in_range(id, num_src);
       all_valid &= valid;
-      add(valid ? source : 0, valid ? weight : kNaN);
+      source = valid ? id : 0;
+      weight = valid ? given : kNaN;
+    };
+    int64_t source[kRows];
+    float weight[kRows];
+#ifdef __CUDA_ARCH__
+    const auto count = static_cast<int>(chunk.end - chunk.begin);
+#pragma unroll 1
+    for (int done = 0; done < count; done += kRows) {
+      decltype(load(0, 0)) rows[kRows];
+      for (int k = 0; k < kRows; ++k)
+        look_up(chunk.begin + smaller(done + k, count - 1), source[k], weight[k]);
+      for (int k = 0; k < kRows; ++k) rows[k] = load(source[k], weight[k]);
+      for (int k = 0; k < kRows; ++k) add(rows[k], weight[k], done + k < count);
     }
+#else
+    for (int64_t e = chunk.begin; e < chunk.end; ++e) {
+      look_up(e, *source, *weight);
+      add(load(*source, *weight), *weight, true);
+    }
+#endif
     if (all_valid) return;
     int64_t e = chunk.begin;
     while (e + 1 < chunk.end && in_range(indices[e], num_src)) ++e;
@@ -53,9 +75,29 @@ struct Summed {
   static GB_HD void merge(Slice<N>* sum, const Slice<N>* later, Place place) {
     for (int i = 0; i < place.size<N>(); ++i) sum->at[i] += later->at[i];
   }
+
+  // The `add` of a walk.
+  template <int N>
+  static GB_HD auto adding_to(Slice<N>* sum, Place place) {
+    return [=](const auto& row, float weight, bool counts) GB_INLINED {
+      for (int i = 0; i < place.size<N>(); ++i)
+        sum->at[i] = counts ? fmaf(weight, row[i], sum->at[i]) : sum->at[i];
+    };
+  }
 };
 
-template <class From, class To>
+// The `load` of a walk.
+template <int N, class From>
+GB_HD auto loading_from(const From& rows, Place place) {
+  return [&rows, place](int64_t source, float /*weight*/)
+             GB_INLINED { return rows.template load<N>(source, place.first); };
+}
+
+// The rows that a thread has in flight. Most columns of a batch's transpose have one edge.
+constexpr int kForwardRows = 4;
+constexpr int kBackwardRows = 2;
+
+template <class From, class To, int kRows>
 struct WeightedSum : Summed {
   Neighbours neighbours;
   From x;
@@ -68,20 +110,15 @@ struct WeightedSum : Summed {
 
   template <int N, class Faults>
   GB_HD void fold(Slice<N>* sum, const Chunk& chunk, Place place, const Faults& faults) const {
+    const auto add = [&](const auto& rows) GB_INLINED {
+      neighbours.walk<kRows>(chunk, place, faults, loading_from<N>(rows, place),
+                             adding_to(sum, place));
+    };
     // A floor would cost a CPU a fifth of its time on rows that are in its cache.
     if constexpr (N == kLong && requires { x.floor; }) {
-      if (x.floor == -kInfinity) return add(x.rows, sum, chunk, place, faults);
+      if (x.floor == -kInfinity) return add(x.rows);
     }
-    add(x, sum, chunk, place, faults);
-  }
-
-  template <class Reader, int N, class Faults>
-  GB_HD void add(const Reader& rows, Slice<N>* sum, const Chunk& chunk, Place place,
-                 const Faults& faults) const {
-    neighbours.walk(chunk, place, faults, [&](int64_t source, float weight) GB_INLINED {
-      const auto row = rows.template load<N>(source, place.first);
-      for (int i = 0; i < place.size<N>(); ++i) sum->at[i] = fmaf(weight, row[i], sum->at[i]);
-    });
+    add(x);
   }
 
   template <int N>
@@ -94,10 +131,10 @@ struct WeightedSum : Summed {
 };
 
 template <class Element>
-using Sum = WeightedSum<Input<Element>, Output<Element>>;
+using Sum = WeightedSum<Input<Element>, Output<Element>, kForwardRows>;
 // Runs over the transposed graph, whose columns are the rows of `x`.
 template <class Element>
-using SumGradient = WeightedSum<Table<Element>, InputGradient<Element>>;
+using SumGradient = WeightedSum<Table<Element>, InputGradient<Element>, kBackwardRows>;
 
 // What the gradient of a maximum needs of each column: the maximum before it was rounded, and the
 // share of the gradient that goes to each edge that reaches it.
@@ -152,11 +189,11 @@ struct Maximum {
 
   template <int N, class Faults>
   GB_HD void fold(Slice<N>* state, const Chunk& chunk, Place place, const Faults& faults) const {
-    neighbours.walk(chunk, place, faults, [&](int64_t source, float weight) GB_INLINED {
-      const auto row = x.template load<N>(source, place.first);
+    const auto add = [&](const auto& row, float weight, bool counts) GB_INLINED {
       for (int i = 0; i < place.size<N>(); ++i)
-        offer(state[0].at[i], state[1].at[i], weight * row[i], 1);
-    });
+        offer(state[0].at[i], state[1].at[i], weight * row[i], counts ? 1 : 0);
+    };
+    neighbours.walk<kForwardRows>(chunk, place, faults, loading_from<N>(x, place), add);
   }
 
   template <int N>
@@ -189,11 +226,10 @@ struct MaximumGradient : Summed {
   template <int N, class Faults>
   GB_HD void fold(Slice<N>* sum, const Chunk& chunk, Place place, const Faults& faults) const {
     const auto own = x.template load<N>(chunk.column, place.first);
-    neighbours.walk(chunk, place, faults, [&](int64_t column, float weight) GB_INLINED {
-      const Slice<N> gradient = peaks.template gradient<N>(column, place, weight, own);
-      for (int i = 0; i < place.size<N>(); ++i)
-        sum->at[i] = fmaf(weight, gradient.at[i], sum->at[i]);
-    });
+    const auto load = [&](int64_t column, float weight) GB_INLINED {
+      return peaks.template gradient<N>(column, place, weight, own);
+    };
+    neighbours.walk<kBackwardRows>(chunk, place, faults, load, adding_to(sum, place));
   }
 
   template <int N>
