@@ -11,6 +11,7 @@ from conftest import need_gpu
 torch = pytest.importorskip("torch")
 pytest.importorskip("torch_geometric")
 
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 from torch_geometric import EdgeIndex  # noqa: E402
 from torch_geometric import nn as theirs  # noqa: E402
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks  # noqa: E402
@@ -415,6 +416,22 @@ def test_a_captured_step_trains_as_a_plain_one_while_the_loader_runs(name):
         results.append([[step(batch) for _ in range(2) for batch in loader], model.state_dict()])
         assert wrap is not CapturedStep or step.replays == 2 * 12 - 3  # The 13th batch is short.
     assert_close(*results)
+
+
+@pytest.mark.parametrize("name", ["SAGEConv", "GATConv"])
+def test_a_dispatch_mode_sees_the_operators_and_vmap_may_batch_their_gradients(name):
+    data, pair, seen = attributed_graph(), twins(name, 6, 5), set()
+
+    class Listening(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            seen.add(operator.namespace)
+            return operator(*args, **(kwargs or {}))
+
+    x, cotangents = data.x.requires_grad_(), torch.randn(3, 200, 5)
+    with Listening():
+        outs = [conv(x, data.edge_index) for conv in pair]
+    assert "gbcore" in seen
+    assert_close(*(torch.autograd.grad(y, x, cotangents, is_grads_batched=True) for y in outs))
 
 
 def test_a_maximum_of_zero_passes_on_its_whole_gradient():

@@ -13,7 +13,7 @@ from torch_geometric import nn
 
 from .. import _capi as c
 from .._errors import ArgumentError
-from ..torch._functions import ops
+from ..torch import _operators as ops
 from ._convs import (
     GATConv,
     SAGEConv,
@@ -39,7 +39,7 @@ class Edges(NamedTuple):
     shift: int  # from that row to the same node's among the sources' tables
 
     def reduce(self, rows: Tensor, reduce: int, weights: Tensor | None = None) -> Tensor:
-        return ops.aggregate.default(self.indptr, self.indices, rows, weights, reduce)
+        return ops.aggregate(self.indptr, self.indices, rows, weights, reduce)
 
 
 class Sage:

@@ -20,9 +20,8 @@ from .._errors import ArgumentError, choice
 from .._features import FeatureStore
 from .._graph import Graph
 from .._sampling import Block
-from . import _operators  # noqa: F401 (it registers them)
+from . import _operators as ops
 
-ops = torch.ops.gbcore
 _MAX = c.GB_REDUCE_MAX
 
 
@@ -42,13 +41,13 @@ class Aggregate(torch.autograd.Function):  # type: ignore[misc]
         needs_x = reduce == _MAX or ctx.needs_input_grad[3]
         ctx.save_for_backward(indptr, indices, x if needs_x else None, weights)
         ctx.reduce, ctx.sources = reduce, x.shape[0]
-        return ops.aggregate.default(indptr, indices, x, weights, reduce)
+        return ops.aggregate(indptr, indices, x, weights, reduce)
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_order()
         wants_x, wants_weights = ctx.needs_input_grad[2:4]
-        x_grad, weights_grad = ops.aggregate_backward.default(
+        x_grad, weights_grad = ops.aggregate_backward(
             *ctx.saved_tensors, ctx.reduce, out_grad, ctx.sources, wants_x, wants_weights
         )
         return (
@@ -63,14 +62,14 @@ class Aggregate(torch.autograd.Function):  # type: ignore[misc]
 class EdgeSoftmax(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, indptr: Tensor, scores: Tensor) -> Tensor:
-        out = ops.edge_softmax.default(indptr, scores)
+        out = ops.edge_softmax(indptr, scores)
         ctx.save_for_backward(indptr, out)
         return out
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[None, Tensor]:
         _refuse_second_order()
-        return None, ops.edge_softmax_backward.default(*ctx.saved_tensors, out_grad)
+        return None, ops.edge_softmax_backward(*ctx.saved_tensors, out_grad)
 
 
 class AggregateEdges(torch.autograd.Function):  # type: ignore[misc]
@@ -85,7 +84,7 @@ class AggregateEdges(torch.autograd.Function):  # type: ignore[misc]
         relu: bool,
         joined: bool,
     ) -> Tensor:
-        out, csc = ops.aggregate_edges.default(edges, x, num_dst, columns, reduce, relu, joined)
+        out, csc = ops.aggregate_edges(edges, x, num_dst, columns, reduce, relu, joined)
         ctx.save_for_backward(csc, x if relu or reduce == _MAX else None)
         ctx.how = (*x.shape, reduce, relu, joined)
         return out
@@ -93,7 +92,7 @@ class AggregateEdges(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_order()
-        x_grad = ops.aggregate_edges_backward.default(out_grad, *ctx.saved_tensors, *ctx.how)
+        x_grad = ops.aggregate_edges_backward(out_grad, *ctx.saved_tensors, *ctx.how)
         return None, x_grad, None, None, None, None, None
 
 
@@ -111,7 +110,7 @@ class Attend(torch.autograd.Function):  # type: ignore[misc]
         columns: int,
         heads: tuple[Any, ...],
     ) -> Tensor:
-        out, *kept = ops.attend.default(edges, table, own, factors, num_dst, columns, *heads)
+        out, *kept = ops.attend(edges, table, own, factors, num_dst, columns, *heads)
         ctx.save_for_backward(table, own, factors, *kept)
         ctx.heads, ctx.has_own = heads, own is not None
         return out
@@ -119,7 +118,7 @@ class Attend(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_order()
-        table_grad, own_grad = ops.attend_backward.default(out_grad, *ctx.saved_tensors, *ctx.heads)
+        table_grad, own_grad = ops.attend_backward(out_grad, *ctx.saved_tensors, *ctx.heads)
         return None, table_grad, own_grad if ctx.has_own else None, None, None, None, None
 
 

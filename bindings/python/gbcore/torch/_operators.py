@@ -6,7 +6,7 @@ them. None waits for a GPU, apart from grouping edges of unknown order.
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,13 +21,28 @@ from .._host_memory import ask_for_huge_pages
 from .._sorted_edges import is_marked_sorted
 from .._types import CPU
 
-Fill = TypeVar("Fill", bound=Callable[..., None])
-
 _library = torch.library.Library("gbcore", "DEF")
 
 
-def _operator(schema: str, make_outputs: Callable[..., Any]) -> Callable[[Fill], Fill]:
-    def register(fill: Fill) -> Fill:
+Function = Callable[..., Any]
+_PLAIN = frozenset((Tensor, int, bool, float, type(None)))
+
+
+def _needs_dispatch(arguments: tuple[Any, ...]) -> bool:
+    """Whether a compiler, a mode, a tensor subclass or vmap has a say in the call."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or not _PLAIN.issuperset(map(type, arguments))
+        or not all(torch._C._has_storage(each) for each in arguments if type(each) is Tensor)
+    )
+
+
+def _operator(schema: str, make_outputs: Function) -> Callable[[Function], Function]:
+    """The decorated name calls it. Where it may, that skips PyTorch's dispatcher, whose way back
+    into Python costs more than a kernel's launch."""
+
+    def register(fill: Function) -> Function:
         def run(*arguments: Any) -> Any:
             outputs = make_outputs(*arguments)
             fill(outputs, *arguments)
@@ -43,7 +58,15 @@ def _operator(schema: str, make_outputs: Callable[..., Any]) -> Callable[[Fill],
         name = _library.define(schema)
         for key, kernel in (("Meta", make_outputs), ("CPU", run_on_cpu), ("CUDA", run)):
             _library.impl(name, kernel, key)
-        return fill
+        registered = getattr(torch.ops.gbcore, name).default
+
+        def call(*arguments: Any) -> Any:
+            first = arguments[0]
+            if _needs_dispatch(arguments) or first.is_meta:
+                return registered(*arguments)
+            return run(*arguments) if first.is_cuda else run_on_cpu(*arguments)
+
+        return call
 
     return register
 
@@ -74,7 +97,7 @@ def _row_per_column(indptr: Tensor, _: Tensor, x: Tensor, *__: Any) -> Tensor:
     "aggregate(Tensor indptr, Tensor indices, Tensor x, Tensor? weights, int reduce) -> Tensor",
     _row_per_column,
 )
-def _aggregate(
+def aggregate(
     out: Tensor, indptr: Tensor, indices: Tensor, x: Tensor, weights: Tensor | None, reduce: int
 ) -> None:
     rows, per_edge = view_of(x, "x"), _view(weights, "weights")
@@ -97,7 +120,7 @@ def _gradients(*arguments: Any) -> tuple[Tensor, Tensor]:
     "Tensor out_grad, SymInt sources, bool wants_x, bool wants_weights) -> (Tensor, Tensor)",
     _gradients,
 )
-def _aggregate_backward(
+def aggregate_backward(
     outputs: tuple[Tensor, Tensor],
     indptr: Tensor,
     indices: Tensor,
@@ -127,7 +150,7 @@ def _row_per_edge(_: Tensor, rows: Tensor, *__: Any) -> Tensor:
 
 
 @_operator("edge_softmax(Tensor indptr, Tensor scores) -> Tensor", _row_per_edge)
-def _edge_softmax(out: Tensor, indptr: Tensor, scores: Tensor) -> None:
+def edge_softmax(out: Tensor, indptr: Tensor, scores: Tensor) -> None:
     rows = view_of(scores, "scores")
     c.gb_edge_softmax(_context(rows, True), _ids(indptr, "indptr"), rows, view_of(out, "out"))
 
@@ -135,7 +158,7 @@ def _edge_softmax(out: Tensor, indptr: Tensor, scores: Tensor) -> None:
 @_operator(
     "edge_softmax_backward(Tensor indptr, Tensor out, Tensor out_grad) -> Tensor", _row_per_edge
 )
-def _edge_softmax_backward(grad: Tensor, indptr: Tensor, out: Tensor, out_grad: Tensor) -> None:
+def edge_softmax_backward(grad: Tensor, indptr: Tensor, out: Tensor, out_grad: Tensor) -> None:
     rows = view_of(out, "out")
     gradients = view_of(out_grad, "the gradient"), view_of(grad, "scores_grad")
     c.gb_edge_softmax_backward(_context(rows, False), _ids(indptr, "indptr"), rows, *gradients)
@@ -191,7 +214,7 @@ def _rows_and_csc(
     "bool relu, bool joined) -> (Tensor, Tensor)",
     _rows_and_csc,
 )
-def _aggregate_edges(
+def aggregate_edges(
     outputs: tuple[Tensor, Tensor], edges: Tensor, x: Tensor, num_dst: int, columns: int, *how: Any
 ) -> None:
     rows, csc = view_of(x, "x"), _csc_views(outputs[1], columns)
@@ -208,7 +231,7 @@ def _rows_of_x(out_grad: Tensor, _: Tensor, __: Any, num_src: int, width: int, *
     "SymInt width, int reduce, bool relu, bool joined) -> Tensor",
     _rows_of_x,
 )
-def _aggregate_edges_backward(
+def aggregate_edges_backward(
     x_grad: Tensor, out_grad: Tensor, csc: Tensor, x: Tensor | None, _: int, __: int, *how: Any
 ) -> None:
     given = view_of(out_grad, "the gradient")
@@ -273,7 +296,7 @@ def _rows_csc_and_softmax(edges: Tensor, table: Tensor, *arguments: Any) -> tupl
     f"SymInt columns, {_HEADS}) -> (Tensor, Tensor, Tensor)",
     _rows_csc_and_softmax,
 )
-def _attend(
+def attend(
     outputs: tuple[Tensor, Tensor, Tensor],
     edges: Tensor,
     table: Tensor,
@@ -301,7 +324,7 @@ def _like_table_and_own(
     f"Tensor softmax, {_HEADS}) -> (Tensor, Tensor)",
     _like_table_and_own,
 )
-def _attend_backward(
+def attend_backward(
     outputs: tuple[Tensor, Tensor],
     out_grad: Tensor,
     table: Tensor,
