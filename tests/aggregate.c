@@ -403,8 +403,8 @@ static void aggregation_refuses_bad_arguments(Fixture* f) {
   assert_refused(forward, given.options.reduce = 3, "reduce = 3");
   assert_refused(forward, given.options.reserved = 1, "reserved");
   assert_refused(forward, given.options.joined = 1, "twice the 4 of x");
-  assert_refused(forward, (given.options.joined = 1, given.x = floats(f, 5, 4)), "6 columns");
-  assert_refused(forward, (given.options.joined = 1, given.x = floats(f, 6, 0)), "have values");
+  assert_refused(forward, (given.options.joined = 1, given.x = floats(f, 5, 4)), "joined needs 6");
+  assert_refused(forward, (given.options.joined = 1, given.x = floats(f, 6, 0)), "0 wide");
   assert_refused(forward, given.options.weights = halves, "weights is float16");
   assert_refused(forward, given.options.weights = *floats(f, 6, 3), "3 heads");
   assert_refused(forward, given.options.weights = *floats(f, 6, 0), "0 heads");

@@ -28,7 +28,8 @@ typedef struct gb_aggregate_options {
    * parts. */
   gb_array weights;
   gb_reduction reduce;
-  /* Nonzero reads `x` through a ReLU, which spares a layer two passes over its input. */
+  /* Nonzero reads `x` through a ReLU, also where it is joined. That spares a layer two passes over
+   * its input. */
   int32_t relu;
   /* Nonzero makes `out` at least twice as wide as `x`. Its row v then holds the reduction, row v of
    * `x`, and in any further columns a one and zeros. So a GraphSAGE layer, with its bias, is one
@@ -99,6 +100,7 @@ GB_API gb_status gb_attend_backward(gb_context* ctx, const gb_array* indptr,
 
 typedef struct gb_group_options {
   uint64_t struct_size;
+  /* The numbers of nodes, which have no default. */
   int64_t num_src;
   int64_t num_dst;
   /* Each of the first `loops` columns starts with one more edge, from its own node v. Its id is the

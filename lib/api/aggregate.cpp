@@ -62,8 +62,11 @@ aggregate::Job bind_job(Call& call, const gb_array* indptr, const gb_array* indi
     fail(GB_ERR_RANGE, sources.name, " has no rows, but there are ", ids.count, " edges");
   job.relu = options.relu != 0;
   job.joined = options.joined != 0;
-  require(!job.joined || (job.width > 0 && job.graph.num_dst <= job.graph.num_src), "joined needs ",
-          sources.name, " to have values for each of the ", job.graph.num_dst, " columns");
+  if (job.joined) {
+    require(job.width > 0, sources.name, " is 0 wide, so it cannot be joined");
+    require(job.graph.num_dst <= job.graph.num_src, sources.name, " has ", job.graph.num_src,
+            " rows, but joined needs ", job.graph.num_dst, ": one for each column of indptr");
+  }
   if (!present(options.weights)) return job;
   const Argument weights = edge_rows(&options.weights, "weights");
   job.heads = heads_of(weights, sources);
@@ -78,7 +81,7 @@ Argument per_column(const aggregate::Job& job, const Argument& sources, const gb
   if (job.joined) {
     model.cols = Argument(array, name).cols;
     require(model.cols / 2 >= job.width, name, " has ", model.cols, " columns, but joined needs ",
-            "twice the ", job.width, " of ", sources.name);
+            "at least twice the ", job.width, " of ", sources.name);
   }
   return like(model, array, name, job.graph.num_dst, "one per column");
 }

@@ -44,6 +44,11 @@ def test_outputs_are_those_of_the_whole_graph(device, name, options, memory_byte
     torch.testing.assert_close(got, wanted.cpu(), rtol=1e-4, atol=1e-5)
 
 
+def test_a_compiled_model_stands_for_itself():
+    data, model = attributed_graph(), GraphSAGE(6, 4, 2)
+    assert torch.equal(infer(torch.compile(model, backend="eager"), data), infer(model, data))
+
+
 def test_a_list_of_layers_goes_from_a_file_to_a_file(tmp_path):
     data, convs = with_a_hub(), [SAGEConv(6, 16), SAGEConv(16, 2)]
     gb.save_aligned(tmp_path / "x.npy", data.x.half())

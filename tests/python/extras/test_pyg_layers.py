@@ -277,6 +277,14 @@ def test_counts_need_a_hop_for_each_layer(name):
     assert len(deeper(batch.x, batch.edge_index)) == batch.num_nodes
 
 
+@pytest.mark.parametrize("name", ["GraphSAGE", "GAT"])
+def test_counts_for_other_edges_are_refused(name):
+    batch, model = next(iter(loader_on("cpu"))), getattr(ours, name)(6, 8, 3)
+    for edges in (batch.edge_index[:, 1:], batch.edge_index.repeat(1, 2)):
+        with pytest.raises(gb.ArgumentError, match=f"add up to {batch.num_edges}: they hold only"):
+            model(batch.x, edges, **counts_of(batch))
+
+
 def test_a_store_or_a_graph_is_sent_to_a_loader():
     x, edges = torch.ones(2, 3), torch.tensor([[0], [1]])
     store, graph = gb.open_features(x), gb.Graph.from_edges(*edges)

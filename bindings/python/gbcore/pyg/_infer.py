@@ -33,6 +33,7 @@ _HOST_BUDGET = 4 << 30
 
 
 def _steps_of(model: Any) -> list[Any]:
+    model = getattr(model, "_orig_mod", model)  # within torch.compile's wrapper
     if isinstance(model, nn.MessagePassing):
         return [model]
     if isinstance(model, Sequence | torch.nn.ModuleList):
@@ -42,10 +43,12 @@ def _steps_of(model: Any) -> list[Any]:
             f"model is a {type(model).__name__}, but must be a GraphSAGE, a GAT, or a list of "
             "layers and of the functions between them, such as [conv1, torch.relu, conv2]"
         )
-    if model.jk_mode not in (None, "last") or not all(map(treats_rows_alone, model.norms)):
+    if model.jk_mode not in (None, "last"):
+        raise ArgumentError(f"infer cannot run a model with jk={model.jk_mode!r}")
+    if not all(map(treats_rows_alone, model.norms)):
         raise ArgumentError(
-            "infer cannot run a model with jk='cat', 'max' or 'lstm', or with a norm that mixes "
-            "the rows of several nodes"
+            "infer cannot run a model whose norm mixes the rows of several nodes: use "
+            "norm='batch_norm', or norm='layer_norm' with norm_kwargs={'mode': 'node'}"
         )
     steps = [
         s for i, conv in enumerate(model.convs) for s in (conv, partial(between_layers, model, i))

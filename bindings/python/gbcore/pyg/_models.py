@@ -69,10 +69,16 @@ class _Model(BasicGNN):  # type: ignore[misc]
             and not any(map(_is_watched, (conv, act, dropout)))
         )
 
-    def _check_hops(self, nodes: Any, edges: Any) -> None:
+    def _check_hops(self, edge_index: Any, nodes: Any, edges: Any) -> None:
         """With one hop too few, PyG trims all edges from the last layer. With fewer, it fails."""
         if not (isinstance(nodes, list) and isinstance(edges, list)):
             return
+        if isinstance(edge_index, Tensor) and sum(edges) != edge_index.shape[-1]:
+            raise ArgumentError(
+                f"edge_index has {edge_index.shape[-1]} edges, but the counts per hop add up to "
+                f"{sum(edges)}: they hold only for a batch's own edges, so leave them out after "
+                "dropping or adding any"
+            )
         layers, hops = len(self.convs), min(len(nodes), len(edges))
         if layers <= max(hops, 1):
             return
@@ -114,7 +120,7 @@ class _Model(BasicGNN):  # type: ignore[misc]
         require_tensors(x, edge_index)
         if isinstance(edge_index, Tensor) and edge_index.layout != torch.strided:
             nodes = edges = None  # PyG cannot trim such a matrix.
-        self._check_hops(nodes, edges)
+        self._check_hops(edge_index, nodes, edges)
         if not self._may_skip_rows(x, edge_index, nodes, edges) or edge_attr is not None:
             self._warn_of_padding(edge_index)
             return BasicGNN.forward(

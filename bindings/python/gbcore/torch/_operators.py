@@ -186,8 +186,9 @@ def _group(edges: Tensor, num_src: int, num_dst: int, loops: int, csc: tuple[Vie
         c.gb_group_edges(ctx, ends.row(0), ends.row(1), options, *csc, None, None)
     except IdError as error:
         raise IdError(
-            f"edge_index joins rows that the layer was not given: {error}. Counts per hop hold "
-            "only for a batch's own edges, and a padded batch needs rows=, not a slice of x"
+            f"edge_index joins rows that the layer was not given: {error}. After a layer with "
+            "rows=, pass only the edges among those rows. A padded batch needs rows=, not a "
+            "slice of x"
         ) from None
     return ctx
 
