@@ -57,8 +57,13 @@ struct Neighbours {
 
   template <class From>
   GB_INLINED void prefetch(int64_t edge, const From& rows, int64_t width) const {
-    if (const int64_t source = indices[edge]; in_range(source, num_src))
-      prefetch_row(reinterpret_cast<char*>(rows.row(source)), width * sizeof(*rows.row(0)) + 63);
+    const int64_t source = indices[edge];
+    if (!in_range(source, num_src)) return;
+    const auto* row = reinterpret_cast<const char*>(rows.row(source));
+    const int64_t bytes = width * sizeof(*rows.row(0));
+    // The second level has room for more misses at once, which a column of long rows needs.
+    if (bytes > 256) return prefetch_row<false>(row, bytes + 63);
+    prefetch_row(row, bytes + 63);
   }
 };
 

@@ -128,8 +128,10 @@ void copy_on_host(int threads, const Rows& from, const Rows& to);
 
 // Starts fetching the front of a row; the hardware follows the rest of a long one. GCC drops a call
 // to a function that only prefetches, so every such function must be inlined.
+template <bool kIntoFirstLevel = true>
 GB_INLINED inline void prefetch_row(const char* row, int64_t bytes) {
-  for (int64_t at = 0; at < smaller<int64_t>(bytes, 512); at += 64) __builtin_prefetch(row + at);
+  for (int64_t at = 0; at < smaller<int64_t>(bytes, 512); at += 64)
+    __builtin_prefetch(row + at, 0, kIntoFirstLevel ? 3 : 2);
 }
 
 }  // namespace gb
