@@ -23,7 +23,6 @@ from .._types import CPU
 
 _library = torch.library.Library("gbcore", "DEF")
 
-
 Function = Callable[..., Any]
 _PLAIN = frozenset((Tensor, int, bool, float, type(None)))
 

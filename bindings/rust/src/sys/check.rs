@@ -22,7 +22,7 @@ macro_rules! spelled {
 }
 
 spelled! {
-    () => "void", c_void => "void", c_char => "char", f64 => "double",
+    () => "void", c_void => "void", c_char => "char", f32 => "float", f64 => "double",
     i32 => "int32_t", i64 => "int64_t", u64 => "uint64_t",
     super::gb_interrupt_check => "gb_interrupt_check",
     super::gb_capture_allocator => "gb_capture_allocator",
