@@ -5,7 +5,6 @@
 #include "support/graphs.h"
 #include "support/matrices.h"
 
-static const Spacing kPacked = {0, 0};
 static const gb_dtype kDtypes[] = {GB_FLOAT32, GB_FLOAT16, GB_BFLOAT16};
 #define FOR_EACH_REDUCTION(name) \
   for (gb_reduction name = GB_REDUCE_SUM; (name) <= GB_REDUCE_MAX; ++(name))
@@ -342,10 +341,6 @@ static void a_sum_depends_only_on_its_own_edges(Fixture* f) {
     ((float*)alone.x.data)[i] = ((float*)all.x.data)[i * kWidth + kValue];
   assert_true(element(solve(f, alone).out, 0) ==
               element(solve(f, all).out, kColumn * kWidth + kValue));
-}
-
-static gb_array* floats(Fixture* f, int64_t rows, int64_t cols) {
-  return place_matrix(f, random_matrix(f, rows, cols, GB_FLOAT32), kPacked);
 }
 
 static gb_array* ids(Fixture* f, List values) { return request(f, values, GB_INT64); }

@@ -4,8 +4,6 @@
 #include "support/graphs.h"
 #include "support/matrices.h"
 
-static const Spacing kPacked = {0, 0};
-
 /* The arrays are matrices. */
 typedef struct {
   HostGraph graph;
@@ -172,10 +170,6 @@ static void bits_are_those_of_one_cpu_thread(Fixture* f) {
   assert_same_bits(got.x_grad, wanted.x_grad);
   assert_same_bits(got.source_grad, wanted.source_grad);
   assert_same_bits(got.own_grad, wanted.own_grad);
-}
-
-static gb_array* floats(Fixture* f, int64_t rows, int64_t cols) {
-  return place_matrix(f, random_matrix(f, rows, cols, GB_FLOAT32), kPacked);
 }
 
 static void bad_arguments_and_ids_are_errors(Fixture* f) {

@@ -59,6 +59,10 @@ gb_array* place_matrix(Fixture* f, gb_array matrix, Spacing spacing) {
   return view_in(f, place(f, memory, spaced, count, 1, matrix.dtype), matrix, spacing);
 }
 
+gb_array* floats(Fixture* f, int64_t rows, int64_t cols) {
+  return place_matrix(f, random_matrix(f, rows, cols, GB_FLOAT32), kPacked);
+}
+
 gb_array* output_like(Fixture* f, gb_array matrix, Spacing spacing) {
   return view_in(f, output(f, elements_with(matrix, spacing), 1, matrix.dtype), matrix, spacing);
 }

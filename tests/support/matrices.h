@@ -18,9 +18,12 @@ typedef struct {
   int64_t offset;
   int64_t gap;
 } Spacing;
+static const Spacing kPacked = {0, 0};
 
 /* In the back end's resident memory, or pageable if its ids are. What is unused holds NaN. */
 gb_array* place_matrix(Fixture* f, gb_array matrix, Spacing spacing);
+/* A random matrix of float32, placed so without gaps. */
+gb_array* floats(Fixture* f, int64_t rows, int64_t cols);
 /* An output with the matrix's shape and dtype. */
 gb_array* output_like(Fixture* f, gb_array matrix, Spacing spacing);
 /* Of such an output, whose gaps must be untouched. */
