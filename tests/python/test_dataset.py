@@ -241,9 +241,9 @@ def test_info_describes_the_machine(tmp_path, monkeypatch):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     status, said = gbcore(
-        "import", "edges.csv", tmp_path / "d", before="sys.modules['tqdm'] = None"
+        "import", "edges.csv", tmp_path / "d", before="sys.modules['pyarrow'] = None"
     )
-    assert (status, said) == (1, "gbcore: Importing needs tqdm: pip install 'gbcore[import]'")
+    assert (status, said) == (1, "gbcore: Importing needs pyarrow: pip install 'gbcore[import]'")
     script = "import sys; sys.modules['torch'] = None; import gbcore.pyg"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "gbcore.pyg needs torch: pip install 'gbcore[pyg]'" in done.stderr
