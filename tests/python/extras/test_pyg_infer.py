@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -97,6 +99,8 @@ def test_what_it_cannot_run_is_refused():
         (GraphSAGE(6, 4, 2, norm="graph_norm"), data, "mixes the rows"),
         ([plain.convs[0], theirs.LayerNorm(4)], data, "LayerNorm.* depends on other rows"),
         ([torch.nn.functional.dropout, plain.convs[0]], data, "dropout.* is random"),
+        ([plain.convs[0], partial(plain.convs[1], relu_input=True)], data, "in the list itself"),
+        ([partial(plain.convs[0], relu_input=True)], data, "as an entry of its own"),
         (plain, typed_graph(), "one type of node"),
         (plain, gb.Graph([0, 0], []), "pass x="),
     ]:

@@ -112,7 +112,14 @@ def _require_row_wise(step: RowStep, like: Tensor) -> None:
     generator = torch.Generator().manual_seed(0)
     first = torch.rand((64, *like.shape[1:]), generator=generator, device="cpu").to(like)
     second = torch.cat([first[:32], 5 * first[32:] + 1])
-    if not torch.allclose(step(first)[:32], step(second)[:32], atol=1e-5, equal_nan=True):
+    try:
+        results = step(first), step(second)
+    except TypeError as error:
+        raise ArgumentError(
+            f"infer cannot call {step!r} with rows alone ({error}). A SAGEConv or GATConv must "
+            "be in the list itself, not inside a function or another module"
+        ) from error
+    if not torch.allclose(results[0][:32], results[1][:32], atol=1e-5, equal_nan=True):
         raise ArgumentError(
             f"infer cannot run {step!r}: its result for a row is random, or depends on other rows"
         )
@@ -199,7 +206,7 @@ def infer(
             else:
                 between[-1].append(step)
         if not layers:
-            raise ArgumentError("the model has no SAGEConv or GATConv")
+            raise ArgumentError("the list has no SAGEConv or GATConv as an entry of its own")
         like = next(parameter for module in modules for parameter in module.parameters())
         if like.dtype == torch.float64:
             raise ArgumentError(
