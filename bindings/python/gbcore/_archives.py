@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from ._errors import ArgumentError, Error, FileFormatError, file_error, reporting_files
+from ._errors import ArgumentError, Error, FileFormatError, file_error, listed, reporting_files
 from ._types import DTYPE_CODES, DTYPE_SIZES
 
 _MAX_RANK = 64
@@ -82,9 +82,8 @@ def _choose(path: str, name: str | None, names: Collection[str]) -> str:
         return next(iter(names))
     if isinstance(name, str) and name in names:
         return name
-    listed = ", ".join(map(repr, list(names)[:20])) + (", ..." if len(names) > 20 else "")
     problem = "pass name=" if name is None else f"none is named {name!r}"
-    raise ArgumentError(f"{path} holds {len(names)} arrays ({listed}): {problem}")
+    raise ArgumentError(f"{path} holds {len(names)} arrays ({listed(names)[1:-1]}): {problem}")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import os
 import secrets
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
@@ -139,6 +139,14 @@ def needing_extra(extra: str, user: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         cure = f"pip install 'gbcore[{extra}]'"
         raise ModuleNotFoundError(f"{user} needs {error.name}: {cure}", name=error.name) from None
+
+
+def listed(names: Iterable[Any]) -> str:
+    """For a message. A long list keeps its end, since a table's label often comes last."""
+    shown = list(map(repr, names))
+    if len(shown) > 20:
+        shown[15:-4] = ["..."]
+    return f"[{', '.join(shown)}]"
 
 
 @contextmanager

@@ -47,6 +47,17 @@ def write_tables(ids):
         edges.write("to,from,cost\n{1},{0},5\n{2},{1},6\n".format(*ids))
 
 
+def test_a_wide_tables_last_columns_are_named(gbcore):
+    write_tables(range(4))
+    with open("nodes.csv", "w") as nodes:
+        print("id", *(f"f{i}" for i in range(64)), "topic", sep=",", file=nodes)
+        print(*range(66), sep=",", file=nodes)
+    said = gbcore(
+        "import", "edges.csv", "d", "--nodes", "nodes.csv", "--label-column", "y", status=1
+    )
+    assert "'f13', ..., 'f61', 'f62', 'f63', 'topic']" in said
+
+
 @pytest.mark.parametrize("ids", [range(4), [70, -5, 2**40, 3], ["al", "007", "Zoë", "NA"]])
 def test_one_command_joins_nodes_and_edges(gbcore, ids):
     write_tables(ids)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .._errors import ArgumentError, FileFormatError, choice
+from .._errors import ArgumentError, FileFormatError, choice, listed
 from .._manifest import MANIFEST, TIME, Manifest, NodeEntry
 from .arrays import StoredArray
 from .budget import Budget
@@ -28,7 +28,7 @@ def _entry(entries: list[Any], key: Any, option: str, folder: Path) -> Any:
     ]
     if len(found) != 1:
         known = [entry.key for entry in entries if entry.key]
-        has = f"must be one of {known[:20]}" if known else "it has no types"
+        has = f"must be one of {listed(known)}" if known else "it has no types"
         raise ArgumentError(f"{option} = {key!r}, but for {folder} {has}")
     return found[0]
 

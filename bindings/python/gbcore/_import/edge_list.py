@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import ArgumentError, FileFormatError, choice
+from .._errors import ArgumentError, FileFormatError, choice, listed
 from . import headers
 from .alignment import Feature
 from .arrays import ArrayTable
@@ -153,7 +153,7 @@ def _ends(table: Table, taken: list[int]) -> list[int]:
         if not any(doubts):
             return first
     raise FileFormatError(
-        f"{table.name} has the columns {list(filter(None, names))[:20]}, and it is unclear which "
+        f"{table.name} has the columns {listed(filter(None, names))}, and it is unclear which "
         "are an edge's source and destination: pass --columns SOURCE,DESTINATION"
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from .._errors import ArgumentError, FileFormatError
+from .._errors import ArgumentError, FileFormatError, listed
 from .alignment import Alignment, Feature, first_absent, is_in_order, refuse_repeats
 from .columns import Column, Keys, Rows, Workspace, aligned, row_by_row
 from .headers import are_whole
@@ -111,7 +111,7 @@ class Order:
             refuse_repeats(split.ids)
         if (classes := split.marks.values.classes) is not None and name not in classes:
             raise FileFormatError(
-                f"{split.marks.values.name} has the splits {classes[:20]}, but not {name!r}"
+                f"{split.marks.values.name} has the splits {listed(classes)}, but not {name!r}"
             )
         return self._picked(marks, nodes, 1 if classes is None else classes.index(name))
 

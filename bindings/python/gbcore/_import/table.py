@@ -8,7 +8,7 @@ from typing import Any, NoReturn, SupportsInt
 import numpy as np
 import pyarrow as pa
 
-from .._errors import ArgumentError, FileFormatError, warn_caller
+from .._errors import ArgumentError, FileFormatError, listed, warn_caller
 from .keywords import with_keywords
 
 # A column's name, or its number from 1.
@@ -109,7 +109,7 @@ class Table:
     @property
     def columns(self) -> str:
         names = list(filter(None, self.names or ()))
-        return f"the columns {names[:20]}" if names else f"{self.width} unnamed columns"
+        return f"the columns {listed(names)}" if names else f"{self.width} unnamed columns"
 
     def _matching(self, choice: Choice) -> list[int]:
         if not isinstance(choice, str):
