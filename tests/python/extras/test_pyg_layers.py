@@ -39,6 +39,8 @@ WITHOUT_FAST_PATH = [
     ("SAGEConv", {"aggr": "min"}),
     ("SAGEConv", {"aggr": ["mean", "max"]}),
     ("SAGEConv", {"flow": "target_to_source"}),
+    ("SAGEConv", {"flow": "target_to_source", "project": True}),
+    ("GATConv", {"flow": "target_to_source", "heads": 2}),
     ("GATConv", {"aggr": "mean"}),
 ]
 
@@ -110,6 +112,16 @@ def test_convs_take_two_sides(device, without_pygs_messages, name, options, coun
     assert_close(outcome(own, x, edges), outcome(peer, x, edges))
     alone = (x[0], None)
     assert_close(outcome(own, alone, edges, size=counts), outcome(peer, alone, edges, size=counts))
+
+
+@pytest.mark.parametrize("name", ["SAGEConv", "GATConv"])
+def test_the_other_flow_takes_messages_from_the_first_side(name):
+    own, peer = twins(name, (6, 4), 5, flow="target_to_source")
+    x, edges = (torch.randn(12, 6), torch.randn(12, 4)), torch.randint(12, (2, 60))
+    expected = peer(x, edges)
+    assert_close(own(x, edges), expected)
+    more_sources = torch.cat([x[0], torch.randn(5, 6)]), x[1]
+    assert_close(own(more_sources, edges, size=(17, 12)), expected)
 
 
 @pytest.mark.parametrize(("name", "options"), CONVS[:4] + WITHOUT_FAST_PATH[:1], ids=str)
@@ -283,6 +295,42 @@ def test_counts_for_other_edges_are_refused(name):
     for edges in (batch.edge_index[:, 1:], batch.edge_index.repeat(1, 2)):
         with pytest.raises(gb.ArgumentError, match=f"add up to {batch.num_edges}: they hold only"):
             model(batch.x, edges, **counts_of(batch))
+
+
+@pytest.mark.parametrize("name", ["GraphSAGE", "GAT"])
+@pytest.mark.parametrize("pad", [False, True])
+def test_counts_allow_reordering_only_within_a_hop(name, pad):
+    batch, model = next(iter(loader_on("cpu", pad=pad))), getattr(ours, name)(6, 8, 3)
+    edges, counts = batch.edge_index, counts_of(batch)
+    within = torch.cat([hop.flip(1) for hop in edges.split(batch.num_sampled_edges, 1)], 1)
+    expected = model(batch.x, edges, **counts)
+    torch.testing.assert_close(model(batch.x, within, **counts), expected)
+    backwards = twins(name, 6, 8, 3, flow="target_to_source")
+    torch.testing.assert_close(*(twin(batch.x, edges.flip(0), **counts) for twin in backwards))
+    for reordered in (edges[:, edges[0].argsort()], edges.flip(1)):
+        with pytest.raises(gb.ArgumentError, match="not in the order of the counts per hop"):
+            model(batch.x, reordered, **counts)
+
+
+@pytest.mark.parametrize(("name", "options"), CONVS, ids=str)
+def test_autocast_gives_pygs_dtype(name, options):
+    data = attributed_graph()
+    with torch.autocast("cpu", torch.bfloat16):
+        first, second = (conv(data.x, data.edge_index) for conv in twins(name, 6, 4, **options))
+    assert first.dtype == second.dtype
+
+
+def test_a_numpy_batch_is_refused_with_its_cure():
+    data, model = attributed_graph(), ours.GraphSAGE(6, 2, 1)
+    graph = gb.Graph.from_edges(*data.edge_index.numpy(), num_nodes=data.num_nodes)
+
+    def run(seeds):
+        batch = next(iter(gb.Loader(graph, seeds, [2], features={"x": data.x.numpy()})))
+        return model(batch.features["x"], batch.edge_index)
+
+    with pytest.raises(gb.ArgumentError, match=r"x is a NumPy array.*seeds are a tensor"):
+        run(torch.arange(3).numpy())
+    assert run(torch.arange(3)).shape[1] == 2
 
 
 def test_a_store_or_a_graph_is_sent_to_a_loader():

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -82,13 +83,18 @@ def _first(rows: Tensor, count: int | None) -> Tensor:
 
 
 def require_tensors(x: Any, edge_index: Any) -> None:
-    """A loader's data may hold these two, but a layer needs a batch."""
+    """A loader's data may hold a store or a graph, but a layer needs a batch."""
     sides = x if isinstance(x, tuple) else (x,)
     for name, given in [*(("x", side) for side in sides), ("edge_index", edge_index)]:
         if isinstance(given, (FeatureStore, Graph)):
             raise ArgumentError(
                 f"{name} is a {type(given).__name__}, but a model takes tensors: call it on the "
                 "batches of a NeighborLoader, or use gbcore.pyg.infer(model, data) for all nodes"
+            )
+        if isinstance(given, np.ndarray):
+            raise ArgumentError(
+                f"{name} is a NumPy array, but a model takes tensors: gb.Loader gives those if its "
+                "seeds are a tensor"
             )
 
 
@@ -101,12 +107,20 @@ def _check_arguments(x: Any, edge_index: Any, rows: int | None) -> None:
 class _Conv:
     _overrides_a_step = False
     # PyG generates these from a class's source. It finds that by the class's name, and so would
-    # read ours for its own. The general ones do the same.
+    # read ours for its own. The general ones do the same, given `_collect` below.
     propagate = _orig_propagate = _jinja_propagate = nn.MessagePassing.propagate
     edge_updater = nn.MessagePassing.edge_updater
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
         pass
+
+    def _collect(self: Any, args: Any, edge_index: Any, size: Any, kwargs: Any) -> Any:
+        """PyG's generated code takes messages from the first of a pair, whatever the flow. Its
+        general code would take them from the second."""
+        if self.flow == "target_to_source":
+            size = size[::-1]
+            kwargs = {k: v[::-1] if isinstance(v, tuple | list) else v for k, v in kwargs.items()}
+        return nn.MessagePassing._collect(self, args, edge_index, size, kwargs)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -280,4 +294,6 @@ def gat_output(conv: Any, reduced: Tensor, own: Tensor | None) -> Tensor:
     out = reduced if conv.concat else reduced.view(-1, conv.heads, conv.out_channels).mean(1)
     if own is not None and getattr(conv, "res", None) is not None:
         out = out + conv.res(own)
-    return out if conv.bias is None else out + conv.bias
+    if conv.bias is None:  # Under autocast PyG's sum has the weights' dtype, as a bias gives ours.
+        return out.to(torch.promote_types(out.dtype, conv.att_src.dtype))
+    return out + conv.bias

@@ -1,5 +1,6 @@
 """PyG's GraphSAGE and GAT, on gbcore's layers."""
 
+from itertools import accumulate
 from typing import Any, Optional
 
 import torch
@@ -9,7 +10,7 @@ from torch_geometric.nn.models.basic_gnn import BasicGNN
 from torch_geometric.typing import OptTensor
 
 from .._errors import ArgumentError, warn_caller
-from .._sorted_edges import is_marked_padded
+from .._sorted_edges import is_marked_padded, is_marked_sorted
 from ._convs import GATConv, SAGEConv, has_no_hooks, require_tensors
 
 # `to_hetero` traces `forward`, and fails if its annotations have two different unions with `|`.
@@ -34,6 +35,15 @@ def treats_rows_alone(norm: Any) -> bool:
 
 def _is_watched(module: Any) -> bool:
     return bool(not has_no_hooks(module) or module._backward_hooks or module._backward_pre_hooks)
+
+
+def _needs_a_look(edge_index: Tensor) -> bool:
+    """A loader's own edges do not, and those of a traced or captured step cannot have one."""
+    if torch.compiler.is_compiling() or is_marked_sorted(edge_index):
+        return False
+    if edge_index.is_cuda:
+        return not torch.cuda.is_current_stream_capturing()
+    return bool(edge_index.is_cpu)
 
 
 def between_layers(model: Any, layer: int, x: Tensor) -> Tensor:
@@ -69,15 +79,25 @@ class _Model(BasicGNN):  # type: ignore[misc]
             and not any(map(_is_watched, (conv, act, dropout)))
         )
 
+    def _mismatch(self, edge_index: Tensor, nodes: list[int], edges: list[int]) -> str | None:
+        """Trimming drops the last edges, so none of a hop's may end at a node of an earlier hop."""
+        if (count := edge_index.shape[-1]) != sum(edges):
+            return f"has {count} edges, but the counts per hop add up to {sum(edges)}"
+        if len(edges) > 1 and _needs_a_look(edge_index):
+            ends = edge_index[int(self.convs[0].flow == "source_to_target")]
+            for hop, first in zip(ends.split(edges)[1:], accumulate(nodes), strict=False):
+                if (hop < first).any():
+                    return "is not in the order of the counts per hop"
+        return None
+
     def _check_hops(self, edge_index: Any, nodes: Any, edges: Any) -> None:
         """With one hop too few, PyG trims all edges from the last layer. With fewer, it fails."""
         if not (isinstance(nodes, list) and isinstance(edges, list)):
             return
-        if isinstance(edge_index, Tensor) and sum(edges) != edge_index.shape[-1]:
+        if isinstance(edge_index, Tensor) and (cause := self._mismatch(edge_index, nodes, edges)):
             raise ArgumentError(
-                f"edge_index has {edge_index.shape[-1]} edges, but the counts per hop add up to "
-                f"{sum(edges)}: they hold only for a batch's own edges, so leave them out after "
-                "dropping or adding any"
+                f"edge_index {cause}: they hold only for a batch's own edges, so leave them out "
+                "after dropping, adding or reordering any"
             )
         layers, hops = len(self.convs), min(len(nodes), len(edges))
         if layers <= max(hops, 1):
