@@ -273,6 +273,7 @@ def test_graphs_without_edges_or_inputs(device):
         (LinkNeighborLoader, {"edge_label_time": torch.arange(900)}, "_time needs time_attr"),
         (NeighborLoader, {"data": (None, None)}, "data is a tuple"),
         (NeighborLoader, {"num_neighbors": {("a", "to", "b"): [1]}}, "num_neighbors names types"),
+        (NeighborLoader, {"input_nodes": ["u1", "u2", "u3"]}, "a dataset's find_nodes"),
         (NeighborLoader, {"input_nodes": "paper"}, "input_nodes names types"),
         (NeighborLoader, {"input_nodes": ("paper", None)}, "input_nodes names types"),
         (

@@ -108,6 +108,8 @@ def test_what_it_cannot_run_is_refused():
             infer(model, given)
     with pytest.raises(gb.ArgumentError, match="over 32 times: it needs at least 360"):
         infer(plain, data, memory_bytes=100)
+    with pytest.raises(gb.ArgumentError, match="x = 'x', but must be a table"):
+        infer(plain, data, x="x")
     with pytest.raises(gb.ArgumentError, match="a folder that exists"):
         infer(plain, data, out="/no/such/z.npy")
     broken = gb.Graph(np.arange(201), np.arange(200) + 1, validate=False)

@@ -70,5 +70,5 @@ class Ranks:
             raise
         failed = [rank for rank, (flag,) in enumerate(self.gather_numbers(0)) if flag]
         if failed:
-            raise Error(f"{self._job} failed on rank {failed[0]}, which has the reason")
+            raise Error(f"{self._job} failed on rank {failed[0]}: see the error raised there")
         return result

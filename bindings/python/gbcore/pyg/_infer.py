@@ -38,6 +38,8 @@ def _steps_of(model: Any) -> list[Any]:
         return [model]
     if isinstance(model, Sequence | torch.nn.ModuleList):
         return list(model)
+    if isinstance(model, torch.nn.parallel.DistributedDataParallel):
+        raise ArgumentError("model is a DistributedDataParallel: pass its .module")
     if type(model) not in (GraphSAGE, GAT, nn.GraphSAGE, nn.GAT):
         raise ArgumentError(
             f"model is a {type(model).__name__}, but must be a GraphSAGE, a GAT, or a list of "
@@ -71,6 +73,11 @@ def _graph_and_rows(data: Source | Graph, x: Table | None) -> tuple[Graph, Any]:
         x = data.features.get("x") if isinstance(data, Dataset) else data.x
     if x is None:
         raise ArgumentError("the data has no features named x: pass x=")
+    if isinstance(x, str | os.PathLike):
+        raise ArgumentError(
+            f"x = {x!r}, but must be a table, such as dataset.features[name] or "
+            "gb.open_features(path)"
+        )
     rows = x if isinstance(x, FeatureStore) else borrowed(x)
     if len(rows.shape) != 2 or rows.shape[0] != graph.num_nodes or graph.num_nodes == 0:
         raise ArgumentError(

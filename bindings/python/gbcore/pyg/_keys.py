@@ -33,7 +33,11 @@ def _refuse_types(name: str, value: Any) -> None:
     while isinstance(first, tuple | list) and first:
         first = first[0]
     if isinstance(first, str | Mapping):
-        raise ArgumentError(f"{name} names types, but the data has none: pass a HeteroData")
+        or_ids = ", or look up nodes' own ids with a dataset's find_nodes"
+        raise ArgumentError(
+            f"{name} names types, but the data has none: pass a HeteroData"
+            + (or_ids if isinstance(first, str) else "")
+        )
 
 
 def _is_name(given: Any) -> bool:
