@@ -143,10 +143,10 @@ def needing_extra(extra: str, user: str) -> Iterator[None]:
 
 def listed(names: Iterable[Any]) -> str:
     """For a message. A long list keeps its end, since a table's label often comes last."""
-    shown = list(map(repr, names))
-    if len(shown) > 20:
-        shown[15:-4] = ["..."]
-    return f"[{', '.join(shown)}]"
+    every = list(names)
+    if len(every) <= 20:
+        return repr(every)
+    return f"[{', '.join([*map(repr, every[:15]), '...', *map(repr, every[-4:])])}]"
 
 
 @contextmanager
