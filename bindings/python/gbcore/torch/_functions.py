@@ -112,14 +112,15 @@ class Attend(torch.autograd.Function):  # type: ignore[misc]
     ) -> Tensor:
         out, *kept = ops.attend(edges, table, own, factors, num_dst, columns, *heads)
         ctx.save_for_backward(table, own, factors, *kept)
-        ctx.heads, ctx.has_own = heads, own is not None
+        ctx.heads = heads
         return out
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
         _refuse_second_order()
         table_grad, own_grad = ops.attend_backward(out_grad, *ctx.saved_tensors, *ctx.heads)
-        return None, table_grad, own_grad if ctx.has_own else None, None, None, None, None
+        wants_own = ctx.needs_input_grad[2]
+        return None, table_grad, own_grad if wants_own else None, None, None, None, None
 
 
 def borrowed(array: Any) -> Tensor:
